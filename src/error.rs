@@ -1,0 +1,136 @@
+//! The one error type, and plain wording for the errors of the engine beneath.
+
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use parquet::errors::ParquetError;
+
+/// A result whose error is urlake's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a failure asks of whoever started the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Bad SQL, bad input or a refused write. Nothing changed, unless the message says so.
+    Failed,
+    /// An option is wrong, or two do not go together.
+    Usage,
+    /// Another writer's commit conflicts. Nothing changed, and a retry is safe.
+    Conflict,
+    /// The job was cancelled before its commit. Nothing changed.
+    Interrupted,
+}
+
+/// One plain message with the cause and the place.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// What the failure asks of the caller.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message }
+    }
+
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub(crate) fn conflict(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Conflict, message)
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "interrupted; nothing changed")
+    }
+
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self::new(self.kind, reword(&self.message))
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<&DataFusionError> for Error {
+    fn from(error: &DataFusionError) -> Self {
+        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| {
+            cause.source()
+        });
+        if let Some(own) = causes.find_map(|cause| cause.downcast_ref::<Self>()) {
+            return own.clone();
+        }
+        Self::failed(match error.find_root() {
+            DataFusionError::ResourcesExhausted(detail) => exhausted(detail),
+            DataFusionError::NotImplemented(what) => format!("not supported: {what}"),
+            DataFusionError::Collection(errors) if !errors.is_empty() => {
+                return Self::from(&errors[0]);
+            }
+            root => root.message().into_owned(),
+        })
+    }
+}
+
+fn exhausted(detail: &str) -> String {
+    let last_line = detail.lines().last().unwrap_or_default();
+    let advice = if detail.contains("HashJoin") {
+        "Raise --memory-limit or, as a hash join cannot spill, begin the job with \
+         `SET datafusion.optimizer.prefer_hash_join = false;`"
+    } else {
+        "Raise --memory-limit or lower --threads"
+    };
+    let last_line = last_line.trim_start_matches("Error: ");
+    format!("out of memory: {last_line}. {advice}")
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
+impl From<ParquetError> for Error {
+    fn from(error: ParquetError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::failed(format!("a worker stopped: {error}"))
+    }
+}
+
+/// "; did you mean X?" where one of `names` is near `wrong`, and else nothing.
+pub(crate) fn suggestion<S: AsRef<str>>(wrong: &str, names: impl IntoIterator<Item = S>) -> String {
+    let wrong = wrong.to_lowercase();
+    let likeness = |name: &S| strsim::jaro_winkler(&wrong, &name.as_ref().to_lowercase());
+    names
+        .into_iter()
+        .map(|name| (likeness(&name), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| format!("; did you mean {}?", name.as_ref()))
+        .unwrap_or_default()
+}

@@ -1,0 +1,250 @@
+//! A place in a store, and the calls on it whose errors name the file.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use tokio::sync::watch;
+use url::Url;
+
+use super::disk::Disk;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Location {
+    pub(crate) store: Arc<dyn ObjectStore>,
+    pub(crate) url: ObjectStoreUrl,
+    pub(crate) path: Path,
+    pub(super) disk: Option<Arc<dyn Disk>>,
+    pub(super) background: watch::Sender<()>,
+}
+
+/// Makes [`super::Stores::settle`] wait for as long as it lives.
+pub(crate) type Busy = watch::Receiver<()>;
+
+/// The name by which a user knows `path`: a URL, or a path from the working directory.
+pub(crate) fn show(url: &ObjectStoreUrl, path: &Path) -> String {
+    let full = full_name(url, path);
+    let here = std::env::current_dir().unwrap_or_default();
+    match std::path::Path::new(&full).strip_prefix(&here) {
+        Ok(rest) if here.parent().is_some() && !rest.as_os_str().is_empty() => {
+            rest.display().to_string()
+        }
+        _ => full,
+    }
+}
+
+fn full_name(url: &ObjectStoreUrl, path: &Path) -> String {
+    let url: &Url = url.as_ref();
+    match url.host_str() {
+        Some(bucket) => format!("s3://{bucket}/{path}"),
+        None => format!("/{path}"),
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.show(&self.path))
+    }
+}
+
+impl Location {
+    pub(crate) fn show(&self, path: &Path) -> String {
+        show(&self.url, path)
+    }
+
+    /// A name for `path` that does not depend on the working directory or on credentials.
+    pub(crate) fn full_name(&self, path: &Path) -> String {
+        full_name(&self.url, path)
+    }
+
+    pub(crate) fn fault(&self, path: &Path, error: object_store::Error) -> Error {
+        Error::failed(format!("{}: {}", self.show(path), cause(&error)))
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.disk.is_some()
+    }
+
+    /// The place `relative` below this one. Its names are taken as they are, and `..` is refused.
+    pub(crate) fn join(&self, relative: &str) -> Result<Self> {
+        let path = Path::parse(format!("{}/{relative}", self.path))
+            .map_err(|error| Error::failed(format!("{self}: {error}")))?;
+        Ok(self.with_path(path))
+    }
+
+    pub(crate) fn with_path(&self, path: Path) -> Self {
+        Self {
+            path,
+            ..self.clone()
+        }
+    }
+
+    /// What follows this place in `path`.
+    pub(crate) fn relative<'a>(&self, path: &'a Path) -> &'a str {
+        let rest = path.as_ref().strip_prefix(self.path.as_ref());
+        rest.unwrap_or(path.as_ref()).trim_start_matches('/')
+    }
+
+    pub(crate) fn busy(&self) -> Busy {
+        self.background.subscribe()
+    }
+
+    pub(super) fn named<T>(&self, result: object_store::Result<T>) -> Result<T> {
+        result.map_err(|error| self.fault(&self.path, error))
+    }
+
+    fn if_present<T>(&self, result: object_store::Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            other => self.named(other).map(Some),
+        }
+    }
+
+    pub(crate) async fn read(&self) -> Result<Option<Bytes>> {
+        self.if_present(async { self.store.get(&self.path).await?.bytes().await }.await)
+    }
+
+    pub(crate) async fn head(&self) -> Result<Option<ObjectMeta>> {
+        self.if_present(self.store.head(&self.path).await)
+    }
+
+    /// Every file below this place.
+    pub(crate) fn list(&self) -> impl futures::Stream<Item = Result<ObjectMeta>> + Send + '_ {
+        let files = self.store.list(Some(&self.path));
+        files.map(|file| self.named(file))
+    }
+
+    /// The names of the files and directories right below this place.
+    pub(crate) async fn children(&self) -> Result<Vec<String>> {
+        let found = self.named(self.store.list_with_delimiter(Some(&self.path)).await)?;
+        let files = found.objects.iter().map(|file| &file.location);
+        let names = files.chain(&found.common_prefixes);
+        let names = names.map(|path| self.relative(path).to_owned());
+        Ok(names.filter(|name| !name.is_empty()).collect())
+    }
+
+    pub(crate) async fn put(&self, bytes: impl Into<Bytes>) -> Result<()> {
+        self.named(self.store.put(&self.path, bytes.into().into()).await)
+            .map(drop)
+    }
+
+    /// False if the store says that the name is taken. On a disk the bytes are first made durable
+    /// at `scratch`, so that a power cut cannot leave the name without them.
+    pub(crate) async fn put_if_absent(&self, bytes: Bytes, scratch: &Self) -> Result<bool> {
+        let result = if self.is_local() {
+            scratch.put(bytes).await?;
+            scratch.sync_file().await?;
+            let linked = self.store.copy_if_not_exists(&scratch.path, &self.path);
+            linked.await
+        } else {
+            let mode = PutMode::Create.into();
+            let put = self.store.put_opts(&self.path, bytes.into(), mode);
+            put.await.map(drop)
+        };
+        match result {
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            other => self.named(other).map(|()| true),
+        }
+    }
+
+    /// Gives this file's bytes the name `target`; false if there is no such file. On S3 the source
+    /// stays, since deleting many at once costs a thousandth of the requests.
+    pub(crate) async fn promote(&self, target: &Self) -> Result<bool> {
+        let result = if self.is_local() {
+            self.store.rename(&self.path, &target.path).await
+        } else {
+            self.store.copy(&self.path, &target.path).await
+        };
+        Ok(target.if_present(result)?.is_some())
+    }
+
+    /// Deletes files below this place, and on a disk the directories that this leaves empty.
+    pub(crate) async fn delete_all(&self, files: Vec<Path>) -> Result<()> {
+        let paths = stream::iter(files.clone()).map(Ok).boxed();
+        let mut deleted = self.store.delete_stream(paths);
+        while let Some(result) = deleted.next().await {
+            self.if_present(result)?;
+        }
+        let root = self.on_disk();
+        self.with_disk(move |_, _| {
+            for file in &files {
+                let file = PathBuf::from(format!("/{file}"));
+                let parents = file.ancestors().skip(1);
+                for parent in parents.take_while(|parent| *parent != root) {
+                    if std::fs::remove_dir(parent).is_err() {
+                        break;
+                    }
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Deletes all below this place.
+    pub(crate) async fn remove_tree(&self) -> Result<()> {
+        if self.is_local() {
+            return self.with_disk(|disk, path| disk.remove_tree(path)).await;
+        }
+        let files = self.list().map_ok(|file| file.location).try_collect();
+        self.delete_all(files.await?).await
+    }
+
+    /// Removes this directory from a disk if it is empty. S3 has none to remove.
+    pub(crate) fn remove_if_empty(&self) {
+        if self.is_local() {
+            let _not_empty = std::fs::remove_dir(self.on_disk());
+        }
+    }
+
+    pub(crate) async fn sync_tree(&self) -> Result<()> {
+        self.with_disk(|disk, path| disk.sync_tree(path)).await
+    }
+
+    pub(crate) async fn sync_file(&self) -> Result<()> {
+        self.with_disk(|disk, path| disk.sync_file(path)).await
+    }
+
+    fn on_disk(&self) -> PathBuf {
+        PathBuf::from(format!("/{}", self.path))
+    }
+
+    async fn with_disk(
+        &self,
+        call: impl FnOnce(&dyn Disk, &std::path::Path) -> io::Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let Some(disk) = self.disk.clone() else {
+            return Ok(());
+        };
+        let path = self.on_disk();
+        tokio::task::spawn_blocking(move || call(disk.as_ref(), &path))
+            .await?
+            .map_err(|error| Error::failed(format!("{self}: {error}")))
+    }
+}
+
+/// The innermost cause: the layers around it only repeat the path and the request.
+fn cause(error: &object_store::Error) -> String {
+    let first: &dyn std::error::Error = error;
+    let root = std::iter::successors(Some(first), |cause| cause.source()).last();
+    let text = root.unwrap_or(first).to_string();
+    let whole = error.to_string();
+    if let Some((_, answer)) = text.split_once("non-2xx status code: ") {
+        answer.trim_end_matches([':', ' ']).to_owned()
+    } else if let Some((_, request)) = whole.split_once("Error performing ") {
+        let endpoint = request.split(' ').find_map(|word| {
+            let url = Url::parse(word).ok().filter(Url::has_host)?;
+            Some(url.origin().ascii_serialization())
+        });
+        let endpoint = endpoint.unwrap_or_else(|| "S3".to_owned());
+        format!("no answer from {endpoint}: {text}; check the network and AWS_ENDPOINT_URL")
+    } else {
+        text
+    }
+}

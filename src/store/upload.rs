@@ -1,0 +1,161 @@
+//! Writing one file of any size, in bounded memory.
+
+use bytes::Bytes;
+use object_store::path::Path;
+use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use super::{Busy, Location, unique_id};
+use crate::error::Result;
+
+/// Parts are all of one size, as some S3 servers demand. 10,000 of them make 156 GiB.
+const PART_BYTES: usize = 16 << 20;
+const PARTS_IN_FLIGHT: usize = 2;
+
+/// A file on its way to a store. Dropped unfinished, it leaves nothing behind.
+pub(crate) struct Upload {
+    target: Location,
+    /// The hidden name that the file has on a disk until it is whole and synced.
+    draft: Option<Location>,
+    pending: Vec<Bytes>,
+    pending_bytes: usize,
+    written: u64,
+    multipart: Option<Multipart>,
+}
+
+struct Multipart {
+    upload: Box<dyn MultipartUpload>,
+    parts: JoinSet<object_store::Result<()>>,
+    runtime: Handle,
+    _busy: Busy,
+}
+
+impl Upload {
+    /// A file that appears whole or not at all, and is durable once finished.
+    pub(crate) fn new(target: &Location) -> Result<Self> {
+        let mut upload = Self::staged(target);
+        if target.is_local() {
+            let path = target.path.as_ref();
+            let directory = path.rsplit_once('/').map_or("", |(parent, _)| parent);
+            let directory = target.with_path(Path::parse(directory).unwrap_or_default());
+            upload.draft = Some(directory.join(&format!(".urlake-{}", unique_id()?))?);
+        }
+        Ok(upload)
+    }
+
+    /// A file in staging, which its commit syncs together with the others.
+    pub(crate) fn staged(target: &Location) -> Self {
+        Self {
+            target: target.clone(),
+            draft: None,
+            pending: Vec::new(),
+            pending_bytes: 0,
+            written: 0,
+            multipart: None,
+        }
+    }
+
+    pub(crate) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
+        self.written += bytes.len() as u64;
+        while self.pending_bytes + bytes.len() > PART_BYTES {
+            let rest_of_part = bytes.split_to(PART_BYTES - self.pending_bytes);
+            self.pending.push(rest_of_part);
+            let sent = self.send_part().await;
+            self.target.named(sent)?;
+        }
+        self.pending_bytes += bytes.len();
+        self.pending.push(bytes);
+        Ok(())
+    }
+
+    /// Returns the file's size.
+    pub(crate) async fn finish(mut self) -> Result<u64> {
+        let completed = self.complete().await;
+        self.target.named(completed)?;
+        if let Some(draft) = &self.draft {
+            let renamed = async {
+                draft.sync_file().await?;
+                let rename = draft.store.rename(&draft.path, &self.target.path);
+                self.target.named(rename.await)
+            };
+            if let Err(error) = renamed.await {
+                let _best_effort = draft.store.delete(&draft.path).await;
+                return Err(error);
+            }
+            self.target.sync_file().await?;
+        }
+        Ok(self.written)
+    }
+
+    fn take_pending(&mut self) -> PutPayload {
+        self.pending_bytes = 0;
+        self.pending.drain(..).collect()
+    }
+
+    async fn send_part(&mut self) -> object_store::Result<()> {
+        let part = self.take_pending();
+        let multipart = match &mut self.multipart {
+            Some(multipart) => multipart,
+            none => {
+                let place = self.draft.as_ref().unwrap_or(&self.target);
+                none.insert(Multipart {
+                    _busy: place.busy(),
+                    upload: place.store.put_multipart(&place.path).await?,
+                    parts: JoinSet::new(),
+                    runtime: Handle::current(),
+                })
+            }
+        };
+        multipart.wait_until_at_most(PARTS_IN_FLIGHT - 1).await?;
+        multipart.parts.spawn(multipart.upload.put_part(part));
+        Ok(())
+    }
+
+    async fn complete(&mut self) -> object_store::Result<()> {
+        if self.multipart.is_none() {
+            let whole = self.take_pending();
+            let place = self.draft.as_ref().unwrap_or(&self.target);
+            return place.store.put(&place.path, whole).await.map(drop);
+        }
+        self.send_part().await?;
+        if let Some(multipart) = &mut self.multipart {
+            multipart.wait_until_at_most(0).await?;
+            if let Err(error) = multipart.upload.complete().await {
+                // A retry finds no upload when only the answer to the first try was lost. A staged
+                // name is unique, so a file of the right size there is this one.
+                let found = self.target.store.head(&self.target.path).await;
+                let gone = matches!(error, object_store::Error::NotFound { .. });
+                if !(gone && found.is_ok_and(|file| file.size == self.written)) {
+                    return Err(error);
+                }
+            }
+        }
+        self.multipart = None;
+        Ok(())
+    }
+}
+
+impl Multipart {
+    async fn wait_until_at_most(&mut self, in_flight: usize) -> object_store::Result<()> {
+        while self.parts.len() > in_flight {
+            if let Some(part) = self.parts.join_next().await {
+                part??;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let Some(mut multipart) = self.multipart.take() {
+            multipart.runtime.clone().spawn(async move {
+                // S3 may keep a part that arrives after the abort.
+                while multipart.parts.join_next().await.is_some() {}
+                let _best_effort = multipart.upload.abort().await;
+                drop(multipart);
+            });
+        }
+    }
+}

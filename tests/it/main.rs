@@ -1,0 +1,3 @@
+//! Every integration test, in one binary so that DataFusion is linked once.
+
+mod support;
