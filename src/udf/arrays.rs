@@ -1,0 +1,183 @@
+//! Runs a function of one string over a whole array, in any encoding.
+
+use std::hint::select_unpredictable;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanBufferBuilder, ByteView, Int64Array, MAX_INLINE_VIEW_LEN,
+    StringViewArray, make_view,
+};
+use arrow::buffer::{Buffer, NullBuffer};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+
+use super::function::Kernel;
+use crate::error::Result;
+use crate::url::scratch::offset_in;
+
+const MAX_INLINE: usize = MAX_INLINE_VIEW_LEN as usize;
+
+/// Arrow's format holds lengths and offsets in signed 32-bit integers.
+const MAX_BUFFER: usize = i32::MAX as usize;
+
+/// The array as string views, which for any encoding of text copies none of it.
+pub(super) fn as_text(array: &dyn Array) -> Result<StringViewArray> {
+    Ok(match array.as_string_view_opt() {
+        Some(views) => views.clone(),
+        None => cast(array, &DataType::Utf8View)?.as_string_view().clone(),
+    })
+}
+
+/// A kernel from text to integers.
+pub(super) fn integer_kernel(f: impl Fn(&str) -> Option<i64> + Send + Sync + 'static) -> Kernel {
+    Arc::new(move |input| {
+        let input = as_text(input)?;
+        let results: Int64Array = input.iter().map(|text| f(text?)).collect();
+        Ok(Arc::new(results))
+    })
+}
+
+/// A kernel from text to text, by the convention of [`crate::url::scratch`].
+pub(super) fn text_kernel(
+    f: impl for<'a> Fn(&'a str, &'a mut String) -> Option<&'a str> + Send + Sync + 'static,
+) -> Kernel {
+    Arc::new(move |input| map_text(input, &f))
+}
+
+/// A result that is a piece of its input becomes a view into the input's buffer.
+pub(super) fn map_text(
+    input: &dyn Array,
+    mut f: impl for<'a> FnMut(&'a str, &'a mut String) -> Option<&'a str>,
+) -> Result<ArrayRef> {
+    let input = as_text(input)?;
+    let mut buffers = Buffers::new(input.data_buffers(), input.len());
+    let mut views = vec![0; input.len()];
+    let mut valid = BooleanBufferBuilder::new(input.len());
+    valid.append_n(input.len(), true);
+    let mut scratch = String::new();
+    let mut longest = 0;
+
+    for (row, (view, &source)) in views.iter_mut().zip(input.views()).enumerate() {
+        let text = input.is_valid(row).then(|| input.value(row));
+        match text.and_then(|text| Some((text, f(text, &mut scratch)?))) {
+            Some((text, result)) if result.len() <= MAX_BUFFER => {
+                longest = longest.max(result.len());
+                *view = match offset_in(text, result) {
+                    Some(offset) if text.len() > MAX_INLINE => {
+                        buffers.borrow(source.into(), offset, result)
+                    }
+                    _ => buffers.copy(result),
+                };
+            }
+            _ => valid.set_bit(row, false),
+        }
+    }
+
+    // When every result fits in its view, the input's buffers need not stay alive.
+    let buffers = if longest > MAX_INLINE {
+        buffers.finish()
+    } else {
+        Vec::new()
+    };
+    let nulls = Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0);
+    // SAFETY: each view is zero, or was made from a `str` together with the index of the buffer
+    // that holds that `str` and its offset there. Debug builds check as much.
+    let output = unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) };
+    debug_assert!(output.to_data().validate_full().is_ok());
+    Ok(Arc::new(output))
+}
+
+/// The input's buffers, followed by those that hold new text.
+struct Buffers {
+    full: Vec<Buffer>,
+    open: Vec<u8>,
+    rows: usize,
+}
+
+impl Buffers {
+    fn new(input: &[Buffer], rows: usize) -> Self {
+        Self {
+            full: input.to_vec(),
+            open: Vec::new(),
+            rows,
+        }
+    }
+
+    /// The view of `piece`, which begins `offset` bytes into the value that `source` points at.
+    #[inline(always)]
+    fn borrow(&self, source: ByteView, offset: usize, piece: &str) -> u128 {
+        let start = source.offset + offset as u32;
+        let buffer = &self.full[source.buffer_index as usize];
+        let Some(head) = buffer[start as usize..].first_chunk() else {
+            return make_view(piece.as_bytes(), source.buffer_index, start);
+        };
+        // Lengths vary from row to row, so `make_view`, which branches on them, mispredicts.
+        let (head, length) = (u128::from_le_bytes(*head), piece.len());
+        let inline = head & ((1 << (8 * length.min(MAX_INLINE))) - 1);
+        let pointer = u128::from(head as u32)
+            | u128::from(source.buffer_index) << 32
+            | u128::from(start) << 64;
+        select_unpredictable(length <= MAX_INLINE, inline, pointer) << 32 | length as u128
+    }
+
+    fn copy(&mut self, text: &str) -> u128 {
+        if text.len() <= MAX_INLINE {
+            return make_view(text.as_bytes(), 0, 0);
+        }
+        if self.open.len() + text.len() > MAX_BUFFER {
+            self.full.push(std::mem::take(&mut self.open).into());
+        }
+        if self.open.is_empty() {
+            self.open.reserve(self.rows * 16);
+        }
+        let view = make_view(
+            text.as_bytes(),
+            self.full.len() as u32,
+            self.open.len() as u32,
+        );
+        self.open.extend_from_slice(text.as_bytes());
+        view
+    }
+
+    fn finish(mut self) -> Vec<Buffer> {
+        if !self.open.is_empty() {
+            self.full.push(self.open.into());
+        }
+        self.full
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn some_of<'a>(text: &'a str, scratch: &'a mut String) -> Option<&'a str> {
+        match text.split_once('/')? {
+            (before, "") => {
+                *scratch = before.repeat(2);
+                Some(scratch)
+            }
+            (_, after) => after.split('/').next(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::url::seeded(300))]
+
+        #[test]
+        fn borrowed_and_copied_views_hold_the_results(
+            rows in prop::collection::vec(prop::option::of("[a-eé/]{0,30}"), 1..40)
+        ) {
+            let input = StringViewArray::from(rows.clone()).slice(1, rows.len() - 1);
+            let expected: StringViewArray = input
+                .iter()
+                .map(|text| some_of(text?, &mut String::new()).map(str::to_owned))
+                .collect();
+            let output = map_text(&input, some_of).unwrap();
+            prop_assert!(output.to_data().validate_full().is_ok());
+            prop_assert_eq!(output.as_string_view(), &expected);
+        }
+    }
+}

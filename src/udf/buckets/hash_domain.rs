@@ -1,0 +1,60 @@
+//! `hash_domain`.
+
+use crate::error::{Error, Result};
+use crate::udf::arrays::integer_kernel;
+use crate::udf::function::{Doc, Function, Kernel, Parameter, Returns};
+use crate::udf::options::Options;
+use crate::url::{HashMethod, hash_domain};
+
+pub(super) static HASH_DOMAIN: Function = Function {
+    doc: Doc {
+        syntax: "hash_domain(x [, buckets [, method]])",
+        description: "\
+The bucket of a key, as `--hash-by` computes it.
+
+`x` is text, or an integer, which is hashed as its decimal text. The defaults are 4000 and `'farm'`.
+
+| method | For | Result | Range |
+| --- | --- | --- | --- |
+| `'farm'` | hosts and URLs | `abs(farm_fingerprint(site)) % buckets + 1` | 1 to `buckets` |
+| `'prefix'` | bare domains | the first three characters in base 38, scaled | 0 to `buckets` |
+| `'md5'` | any key | the first 8 hex digits of the MD5, `% buckets + 1` | 1 to `buckets` |
+
+The site is what stands between the first `http://` or `https://` and the next `/`, less a leading
+`www.`. Other text is read from its start, after any `scheme://`. Case and a port count, and
+with no site the result is NULL.
+
+`'prefix'` gives NULL unless the key begins with `a` to `z`, a digit, `.` or `-`, and fills its
+buckets unevenly. Athena, BigQuery, Spark and DuckDB can all compute `'md5'`.",
+        examples: &[
+            ("hash_domain('eikhart.com')", "2742"),
+            ("hash_domain('https://www.eikhart.com/a')", "2742"),
+            ("hash_domain('eikhart.com', 4000, 'prefix')", "2156"),
+            ("hash_domain('eikhart.com', 64, 'md5')", "39"),
+        ],
+    },
+    parameters: &[
+        Parameter::TextOrInteger,
+        Parameter::Integer,
+        Parameter::Text,
+    ],
+    required: 1,
+    returns: Returns::Integer,
+    prepare,
+};
+
+fn prepare(options: &Options) -> Result<Kernel> {
+    let buckets = options.integer(0)?.unwrap_or(4000);
+    let Ok(buckets @ 1..) = u32::try_from(buckets) else {
+        return Err(Error::failed(format!(
+            "buckets must be from 1 to {}, not {buckets}",
+            u32::MAX
+        )));
+    };
+    let method = options
+        .text(1)
+        .map_or(Ok(HashMethod::default()), str::parse)?;
+    Ok(integer_kernel(move |key| {
+        hash_domain(key, buckets, method).map(i64::from)
+    }))
+}

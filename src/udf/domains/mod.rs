@@ -1,0 +1,29 @@
+//! Functions that take a host apart.
+
+mod domain;
+mod extract_domain;
+mod host;
+mod path;
+mod punycode;
+mod sld;
+mod subdomain;
+mod tld;
+
+use super::function::Function;
+
+pub(super) const INTRODUCTION: &str = "\
+`x` is a URL, a bare host or an e-mail address. `list` is `'all'` (the whole Public Suffix List,
+and the default), `'icann'` (its ICANN section), `'lenient'` (`'all'`, and any other last label),
+a name from `--suffix-list`, or an array of suffixes, which may come from a subquery.";
+
+pub(super) static FUNCTIONS: &[&Function] = &[
+    &host::HOST,
+    &domain::DOMAIN,
+    &tld::TLD,
+    &sld::SLD,
+    &subdomain::SUBDOMAIN,
+    &path::PATH,
+    &punycode::TO_PUNYCODE,
+    &punycode::FROM_PUNYCODE,
+    &extract_domain::EXTRACT_DOMAIN,
+];

@@ -1,0 +1,32 @@
+//! `subdomain`.
+
+use crate::error::Result;
+use crate::udf::arrays::text_kernel;
+use crate::udf::function::{Doc, Function, Kernel, Parameter, Returns};
+use crate::udf::options::Options;
+use crate::url::domain::Name;
+
+pub(super) static SUBDOMAIN: Function = Function {
+    doc: Doc {
+        syntax: "subdomain(x [, list])",
+        description: "\
+The labels before the domain.
+
+It is `''` when there is a domain and nothing before it, and NULL when there is no domain.",
+        examples: &[
+            ("subdomain('https://a.b.Example.co.uk:8080/x?q=1')", "'a.b'"),
+            ("subdomain('example.com')", "''"),
+        ],
+    },
+    parameters: &[Parameter::Text, Parameter::SuffixList],
+    required: 1,
+    returns: Returns::Text,
+    prepare,
+};
+
+fn prepare(options: &Options) -> Result<Kernel> {
+    let list = options.suffix_list()?;
+    Ok(text_kernel(move |url, scratch| {
+        Name::of(url, &list, scratch)?.subdomain()
+    }))
+}

@@ -1,0 +1,63 @@
+//! The SQL functions, for any DataFusion session.
+
+mod arrays;
+mod buckets;
+mod call;
+#[cfg(feature = "cluster")]
+mod codec;
+mod domains;
+mod function;
+mod lists;
+mod options;
+mod pages;
+mod pin;
+mod reference;
+mod trino;
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion::prelude::SessionContext;
+
+use self::call::Call;
+#[cfg(feature = "cluster")]
+pub(crate) use self::codec::{decode, encode};
+use self::function::Function;
+pub use self::lists::{StagedList, SuffixLists};
+pub(crate) use self::reference::reference;
+
+fn scalar_functions() -> impl Iterator<Item = &'static Function> {
+    [
+        domains::FUNCTIONS,
+        pages::FUNCTIONS,
+        buckets::FUNCTIONS,
+        trino::FUNCTIONS,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
+}
+
+/// Adds all of urlake's functions to a session, with the embedded suffix list.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> datafusion::error::Result<()> {
+/// let ctx = datafusion::prelude::SessionContext::new();
+/// urlake::register_all(&ctx);
+/// ctx.sql("SELECT domain('https://www.example.co.uk/a')").await?.show().await
+/// # }
+/// ```
+pub fn register_all(ctx: &SessionContext) {
+    register_with_lists(ctx, &SuffixLists::default());
+}
+
+/// Like [`register_all`], but queries can name any of `lists`, as they stand when each begins.
+pub fn register_with_lists(ctx: &SessionContext, lists: &SuffixLists) {
+    for function in scalar_functions() {
+        ctx.register_udf(ScalarUDF::from(Call::new(function, lists.clone())));
+    }
+    for aggregate in trino::max_by::aggregates() {
+        ctx.register_udaf(AggregateUDF::from(aggregate));
+    }
+    ctx.add_analyzer_rule(Arc::new(pin::PinLists(lists.clone())));
+}

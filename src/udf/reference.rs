@@ -1,0 +1,181 @@
+//! The function reference, for the terminal and for the manual.
+
+use super::function::{Doc, Function};
+use super::{buckets, domains, pages, trino};
+use crate::error::{Error, Result, suggestion};
+
+const INTRODUCTION: &str = "\
+These come on top of DataFusion's own functions. They take any Arrow string encoding, and NULL
+gives NULL. No row's value fails a query. A wrong constant option fails it before a row is read;
+an option that comes from a column gives NULL where it is wrong.";
+
+struct Section {
+    title: &'static str,
+    introduction: &'static str,
+    entries: Vec<&'static Doc>,
+}
+
+fn sections() -> [Section; 4] {
+    let section = |title, introduction, functions: &[&'static Function]| Section {
+        title,
+        introduction,
+        entries: functions.iter().map(|function| &function.doc).collect(),
+    };
+    let mut trino = section("From Trino", trino::INTRODUCTION, trino::FUNCTIONS);
+    trino
+        .entries
+        .extend([&trino::max_by::MAX_BY, &trino::max_by::MIN_BY]);
+    [
+        section("Domains", domains::INTRODUCTION, domains::FUNCTIONS),
+        section("Pages", pages::INTRODUCTION, pages::FUNCTIONS),
+        section("Buckets", buckets::INTRODUCTION, buckets::FUNCTIONS),
+        trino,
+    ]
+}
+
+/// One function's entry, or a list of them all.
+pub(crate) fn reference(name: Option<&str>) -> Result<String> {
+    let sections = sections();
+    let Some(name) = name else {
+        return Ok(overview(&sections));
+    };
+    for section in &sections {
+        let mut entries = section.entries.iter();
+        if let Some(doc) = entries.find(|doc| doc.name().eq_ignore_ascii_case(name)) {
+            return Ok(format!(
+                "{}\n\n{}\n\n{}\n\n{}",
+                doc.syntax,
+                doc.description,
+                section.introduction,
+                examples(doc)
+            ));
+        }
+    }
+    let names = sections.iter().flat_map(|s| &s.entries).map(|d| d.name());
+    Err(Error::usage(format!(
+        "urlake adds no function named '{name}'{}",
+        suggestion(name, names)
+    )))
+}
+
+fn overview(sections: &[Section]) -> String {
+    let mut text = format!("{INTRODUCTION}\n");
+    for section in sections {
+        text += &format!("\n{}\n", section.title);
+        for doc in &section.entries {
+            text += &format!("  {}\n      {}\n", doc.syntax, summary(doc));
+        }
+    }
+    text + "\nFor details and examples: urlake functions NAME\n"
+}
+
+fn summary(doc: &Doc) -> &'static str {
+    doc.description.lines().next().unwrap_or_default()
+}
+
+fn query(example: &str) -> String {
+    match example.starts_with("SELECT ") {
+        true => example.to_owned(),
+        false => format!("SELECT {example}"),
+    }
+}
+
+fn examples(doc: &Doc) -> String {
+    let lines = doc.examples.iter();
+    lines
+        .map(|(example, result)| format!("{};\n-- {result}\n", query(example)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::AsArray;
+    use arrow::datatypes::DataType;
+    use datafusion::common::ScalarValue;
+    use datafusion::prelude::SessionContext;
+
+    use super::*;
+
+    fn manual_page() -> String {
+        let mut page = format!(
+            "<!-- Generated from src/udf/ by: UPDATE_DOCS=1 cargo test --lib udf::reference -->\n\n\
+             # Functions\n\n{INTRODUCTION}\n\n\
+             `urlake functions [NAME]` prints this reference. See also [suffix lists](suffix-lists.md) \
+             and\n[coming from other engines](migrating.md).\n\n| Function | Result |\n| --- | --- |\n"
+        );
+        for doc in sections().iter().flat_map(|section| &section.entries) {
+            page += &format!("| [`{0}`](#{0}) | {1} |\n", doc.name(), summary(doc));
+        }
+        for section in sections() {
+            page += &format!("\n## {}\n\n{}\n", section.title, section.introduction);
+            for doc in section.entries {
+                page += &format!(
+                    "\n### {}\n\n`{}`\n\n{}\n\n```sql\n{}```\n",
+                    doc.name(),
+                    doc.syntax,
+                    doc.description,
+                    examples(doc)
+                );
+            }
+        }
+        page
+    }
+
+    fn literal(value: &ScalarValue) -> String {
+        match value {
+            _ if value.is_null() => "NULL".to_owned(),
+            ScalarValue::List(list) => {
+                let items = arrow::compute::cast(&list.value(0), &DataType::Utf8).unwrap();
+                let items: Vec<&str> = items.as_string::<i32>().iter().flatten().collect();
+                format!("['{}']", items.join("', '"))
+            }
+            _ if value.try_as_str().is_some() => format!("'{value}'"),
+            _ => value.to_string(),
+        }
+    }
+
+    #[test]
+    fn the_manual_page_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, manual_page()).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == manual_page();
+        assert!(
+            is_current,
+            "run: UPDATE_DOCS=1 cargo test --lib udf::reference"
+        );
+    }
+
+    #[tokio::test]
+    async fn every_example_gives_its_result() {
+        let ctx = SessionContext::new();
+        crate::udf::register_all(&ctx);
+        for doc in sections().iter().flat_map(|section| &section.entries) {
+            assert!(!doc.examples.is_empty(), "{}", doc.syntax);
+            assert!(summary(doc).ends_with('.'), "{}", doc.syntax);
+            for (example, expected) in doc.examples {
+                let frame = ctx.sql(&query(example)).await.expect(example);
+                let batches = frame.collect().await.expect(example);
+                let value = ScalarValue::try_from_array(batches[0].column(0), 0).unwrap();
+                assert_eq!(literal(&value), *expected, "{example}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_name_finds_its_entry_or_the_nearest() {
+        assert!(
+            reference(None)
+                .unwrap()
+                .contains("  tidy_url(x [, rules])\n")
+        );
+        assert!(
+            reference(Some("TLD"))
+                .unwrap()
+                .starts_with("tld(x [, list])\n")
+        );
+        let error = reference(Some("tidyurl")).unwrap_err().to_string();
+        assert!(error.ends_with("did you mean tidy_url?"), "{error}");
+    }
+}
