@@ -1,6 +1,7 @@
 //! Batch ETL for tables that hold URLs.
 
 mod error;
+mod scan;
 mod store;
 mod udf;
 pub mod url;

@@ -1,0 +1,99 @@
+//! Puts the file's name on whatever goes wrong while DataFusion reads it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion_datasource::morsel::{Morsel, MorselPlan, MorselPlanner, Morselizer};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use object_store::path::Path;
+
+use crate::error::Error;
+use crate::store;
+
+#[derive(Debug)]
+pub(super) struct Attributing {
+    pub(super) inner: Box<dyn Morselizer>,
+    pub(super) url: ObjectStoreUrl,
+}
+
+impl Morselizer for Attributing {
+    fn plan_file(&self, file: PartitionedFile) -> Result<Box<dyn MorselPlanner>> {
+        let place = Arc::new(Place {
+            url: self.url.clone(),
+            path: file.path().clone(),
+        });
+        let inner = place.attribute(Ok(self.inner.plan_file(file)))?;
+        Ok(Box::new(Attributed { inner, place }))
+    }
+}
+
+#[derive(Debug)]
+struct Place {
+    url: ObjectStoreUrl,
+    path: Path,
+}
+
+impl Place {
+    /// The Parquet decoder panics on some damaged pages, so a panic too is a fault of the file.
+    fn attribute<T>(&self, outcome: std::thread::Result<Result<T>>) -> Result<T> {
+        let error = match outcome {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => Error::from(error),
+            Err(_panic) => Error::failed("the Parquet file is damaged"),
+        };
+        let name = store::show(&self.url, &self.path);
+        Err(DataFusionError::from(error.reworded(|message| {
+            if message.starts_with(&format!("{name}: ")) {
+                message.to_owned()
+            } else {
+                format!("{name}: {message}")
+            }
+        })))
+    }
+}
+
+#[derive(Debug)]
+struct Attributed<T: ?Sized> {
+    inner: Box<T>,
+    place: Arc<Place>,
+}
+
+fn attributed<T: ?Sized>(inner: Box<T>, place: &Arc<Place>) -> Box<Attributed<T>> {
+    let place = Arc::clone(place);
+    Box::new(Attributed { inner, place })
+}
+
+impl MorselPlanner for Attributed<dyn MorselPlanner> {
+    fn plan(self: Box<Self>) -> Result<Option<MorselPlan>> {
+        let Self { inner, place } = *self;
+        let planned = catch_unwind(AssertUnwindSafe(|| inner.plan()));
+        let Some(mut planned) = place.attribute(planned)? else {
+            return Ok(None);
+        };
+        let morsels = planned.take_morsels().into_iter();
+        let planners = planned.take_ready_planners().into_iter();
+        let mut plan = MorselPlan::new()
+            .with_morsels(morsels.map(|next| attributed(next, &place) as _).collect())
+            .with_planners(planners.map(|next| attributed(next, &place) as _).collect());
+        if let Some(pending) = planned.take_pending_planner() {
+            plan.set_pending_planner(async move {
+                let next = place.attribute(AssertUnwindSafe(pending).catch_unwind().await)?;
+                Ok(attributed(next, &place) as _)
+            });
+        }
+        Ok(Some(plan))
+    }
+}
+
+impl Morsel for Attributed<dyn Morsel> {
+    fn into_stream(self: Box<Self>) -> BoxStream<'static, Result<RecordBatch>> {
+        let Self { inner, place } = *self;
+        let batches = AssertUnwindSafe(inner.into_stream()).catch_unwind();
+        batches.map(move |batch| place.attribute(batch)).boxed()
+    }
+}

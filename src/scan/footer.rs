@@ -1,0 +1,158 @@
+//! Fetching a Parquet file's footer and byte ranges.
+
+use std::ops::Range;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, TimeUnit};
+use bytes::Bytes;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
+use datafusion::datasource::physical_plan::parquet::Int96Coercer;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use object_store::{OBJECT_STORE_COALESCE_DEFAULT, ObjectStore, coalesce_ranges};
+use parquet::arrow::arrow_reader::ArrowReaderOptions;
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+
+use super::ListedFile;
+use crate::error::{Error, Result};
+
+/// One request for this much of a file's end holds most footers, and all of a small file.
+const TAIL_BYTES: u64 = 256 << 10;
+
+/// A Parquet file's columns and its number of rows.
+pub(crate) async fn read_footer(file: &ListedFile) -> Result<(Schema, usize)> {
+    let mut ranges = Ranges::new(file.clone(), Count::new());
+    let read = async {
+        let footer = ranges.footer(None).await?;
+        let footer = footer.file_metadata();
+        let columns = footer.schema_descr();
+        let schema = parquet_to_arrow_schema(columns, footer.key_value_metadata())
+            .map_err(|error| damaged(file, &error))?;
+        // Nanoseconds would wrap around for the years 1 and 9999, which Spark tables are full of.
+        let in_micros = Int96Coercer::new(columns, &schema, &TimeUnit::Microsecond).coerce();
+        let rows = usize::try_from(footer.num_rows()).unwrap_or_default();
+        Ok((in_micros.unwrap_or(schema), rows))
+    };
+    let result = AssertUnwindSafe(read).catch_unwind().await;
+    result.unwrap_or_else(|_| Err(damaged(file, &"its footer cannot be decoded")))
+}
+
+fn damaged(file: &ListedFile, why: &dyn std::fmt::Display) -> Error {
+    let why = why.to_string();
+    let why = why.trim_start_matches("Parquet error: ");
+    file.fault(format_args!(
+        "not a whole Parquet file; it may be truncated, damaged or in another format ({why})"
+    ))
+}
+
+#[derive(Debug)]
+pub(super) struct RangesFactory {
+    pub(super) store: Arc<dyn ObjectStore>,
+    pub(super) url: ObjectStoreUrl,
+}
+
+impl ParquetFileReaderFactory for RangesFactory {
+    fn create_reader(
+        &self,
+        partition: usize,
+        file: PartitionedFile,
+        _metadata_size_hint: Option<usize>,
+        metrics: &ExecutionPlanMetricsSet,
+    ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
+        let file = ListedFile {
+            store: Arc::clone(&self.store),
+            url: self.url.clone(),
+            meta: file.object_meta,
+        };
+        let scanned = MetricBuilder::new(metrics).counter("bytes_scanned", partition);
+        Ok(Box::new(Ranges::new(file, scanned)))
+    }
+}
+
+struct Ranges {
+    file: ListedFile,
+    tail: Bytes,
+    scanned: Count,
+}
+
+impl Ranges {
+    fn new(file: ListedFile, scanned: Count) -> Self {
+        let tail = Bytes::new();
+        Self {
+            file,
+            tail,
+            scanned,
+        }
+    }
+
+    async fn footer(&mut self, options: Option<&ArrowReaderOptions>) -> Result<ParquetMetaData> {
+        let size = self.file.meta.size;
+        self.tail = self
+            .file
+            .read(size.saturating_sub(TAIL_BYTES)..size)
+            .await?;
+        let reader = ParquetMetaDataReader::new().with_arrow_reader_options(options);
+        let footer = reader.load_and_finish(&mut *self, size).await;
+        footer.map_err(|error| match error {
+            ParquetError::External(own) if own.is::<Error>() => Error::failed(own.to_string()),
+            other => damaged(&self.file, &other),
+        })
+    }
+
+    async fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let size = self.file.meta.size;
+        if range.start > range.end || range.end > size {
+            return Err(damaged(&self.file, &"it points past its own end"));
+        }
+        match range.start.checked_sub(size - self.tail.len() as u64) {
+            Some(start) => {
+                let end = start + (range.end - range.start);
+                Ok(self.tail.slice(start as usize..end as usize))
+            }
+            None => self.file.read(range).await,
+        }
+    }
+}
+
+fn external(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(error))
+}
+
+impl AsyncFileReader for Ranges {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
+        async move { self.read(range).await.map_err(external) }.boxed()
+    }
+
+    fn get_byte_ranges(
+        &mut self,
+        ranges: Vec<Range<u64>>,
+    ) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
+        async move {
+            let is_local = self.file.url == ObjectStoreUrl::local_filesystem();
+            let gap = if is_local {
+                4 << 10
+            } else {
+                OBJECT_STORE_COALESCE_DEFAULT
+            };
+            let parts = coalesce_ranges(&ranges, |range| self.read(range), gap).await;
+            let parts = parts.map_err(external)?;
+            self.scanned.add(parts.iter().map(Bytes::len).sum());
+            Ok(parts)
+        }
+        .boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        options: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
+        async move { self.footer(options).await.map(Arc::new).map_err(external) }.boxed()
+    }
+}

@@ -1,0 +1,89 @@
+//! Reading a file only as it was when it was listed.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore};
+
+use crate::error::{Error, Result};
+use crate::store;
+
+/// One version of a file. Its errors name it.
+#[derive(Clone, Debug)]
+pub(crate) struct ListedFile {
+    pub(crate) store: Arc<dyn ObjectStore>,
+    pub(crate) url: ObjectStoreUrl,
+    pub(crate) meta: ObjectMeta,
+}
+
+impl Display for ListedFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&store::show(&self.url, &self.meta.location))
+    }
+}
+
+impl ListedFile {
+    pub(crate) fn fault(&self, why: impl Display) -> Error {
+        Error::failed(format!("{self}: {why}"))
+    }
+
+    pub(crate) fn changed(&self) -> Error {
+        self.fault("the file changed while the job was reading it; run the job again")
+    }
+
+    pub(crate) async fn open(&self, range: Range<u64>) -> Result<GetResult> {
+        let options = GetOptions {
+            if_match: self.meta.e_tag.clone(),
+            range: Some(range.into()),
+            ..GetOptions::default()
+        };
+        match self.store.get_opts(&self.meta.location, options).await {
+            Ok(found) => self.check_size(&found.meta).map(|()| found),
+            Err(error) => Err(self.explain(error).await),
+        }
+    }
+
+    pub(crate) async fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        match self.open(range).await?.bytes().await {
+            Ok(bytes) => Ok(bytes),
+            Err(error) => Err(self.explain(error).await),
+        }
+    }
+
+    fn check_size(&self, found: &ObjectMeta) -> Result<()> {
+        let (listed, found) = (self.meta.size, found.size);
+        if listed == found {
+            return Ok(());
+        }
+        Err(self.fault(format_args!(
+            "the file was truncated or replaced: it has {found} bytes, and was listed with {listed}"
+        )))
+    }
+
+    async fn explain(&self, error: object_store::Error) -> Error {
+        match error {
+            object_store::Error::Precondition { .. } => self.changed(),
+            object_store::Error::NotFound { .. } => {
+                self.fault("the file is missing: it was removed or replaced after it was listed")
+            }
+            error => {
+                // A store says only "bad range" of a file that has become shorter.
+                let head = GetOptions::default().with_head(true);
+                if let Ok(found) = self.store.get_opts(&self.meta.location, head).await
+                    && let Err(shorter) = self.check_size(&found.meta)
+                {
+                    return shorter;
+                }
+                let first: &dyn std::error::Error = &error;
+                let causes = std::iter::successors(Some(first), |cause| cause.source());
+                self.fault(causes.last().unwrap_or(first))
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! A list of Parquet files as a table, and what every scan of files shares.
+
+mod adapt;
+mod attribute;
+mod directories;
+mod exact_cast;
+mod footer;
+pub(crate) mod hive;
+mod listed;
+mod names;
+mod parquet;
+mod spread;
+
+pub(crate) use directories::matching_rows;
+pub(crate) use footer::read_footer;
+pub(crate) use listed::ListedFile;
+pub(crate) use names::Names;
+pub(crate) use parquet::{ParquetFiles, with_string_views};
+#[cfg(feature = "cluster")]
+pub(crate) use parquet::{ParquetReader, Spec as ParquetSpec};
+pub(crate) use spread::plan_scan;

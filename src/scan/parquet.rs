@@ -1,0 +1,226 @@
+//! DataFusion's Parquet reader, with errors that name the file and columns that match by name.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use datafusion::catalog::Session;
+use datafusion::common::internal_datafusion_err;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::config::{ConfigOptions, TableParquetOptions};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource, ParquetSource,
+};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::error::Result;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr::{
+    EquivalenceProperties, LexOrdering, PhysicalExpr, PhysicalSortExpr,
+};
+use datafusion::physical_plan::filter_pushdown::FilterPushdownPropagation;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, SortOrderPushdownResult};
+use datafusion_datasource::morsel::Morselizer;
+use object_store::ObjectStore;
+
+use super::adapt::AdapterFactory;
+use super::attribute::Attributing;
+use super::footer::RangesFactory;
+use super::spread::{cut, plan_scan};
+
+/// Views point into the decoded pages, which saves copying every string.
+pub(crate) fn with_string_views(schema: &Schema) -> Schema {
+    let fields = schema.fields().iter().map(|field| match field.data_type() {
+        DataType::Utf8 | DataType::LargeUtf8 => {
+            Arc::new(Field::clone(field).with_data_type(DataType::Utf8View))
+        }
+        _ => Arc::clone(field),
+    });
+    Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone())
+}
+
+/// A table whose columns are `file_schema`'s and then `directory_columns`.
+pub(crate) struct ParquetFiles {
+    pub(crate) url: ObjectStoreUrl,
+    pub(crate) file_schema: SchemaRef,
+    pub(crate) directory_columns: Vec<FieldRef>,
+    pub(crate) files: Vec<PartitionedFile>,
+}
+
+impl ParquetFiles {
+    pub(crate) fn plan(
+        self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let schema = TableSchema::builder(self.file_schema)
+            .with_table_partition_cols(self.directory_columns)
+            .build();
+        let options = TableParquetOptions {
+            global: state.config_options().execution.parquet.clone(),
+            ..TableParquetOptions::default()
+        };
+        let source = ParquetReader::create(schema, options);
+        let files = cut(state, self.files);
+        let partitions = state.config().target_partitions();
+        plan_scan(self.url, source, files, partitions, projection, limit)
+    }
+}
+
+pub(crate) struct ParquetReader {
+    inner: Arc<dyn FileSource>,
+}
+
+/// What another process needs to make the same reader.
+#[cfg(feature = "cluster")]
+#[derive(Debug, serde::Deserialize, serde::Serialize)]
+pub(crate) struct Spec {
+    /// Whether the plan counts on the reader to apply its predicate to every row.
+    pushdown_filters: bool,
+}
+
+#[cfg(feature = "cluster")]
+impl ParquetReader {
+    pub(crate) fn spec(&self) -> Spec {
+        let options = self.source().map(ParquetSource::table_parquet_options);
+        let pushdown_filters = options.is_ok_and(|options| options.global.pushdown_filters);
+        Spec { pushdown_filters }
+    }
+
+    pub(crate) fn from_spec(spec: Spec, table_schema: TableSchema) -> Arc<dyn FileSource> {
+        let mut options = TableParquetOptions::default();
+        options.global.pushdown_filters = spec.pushdown_filters;
+        Self::create(table_schema, options)
+    }
+}
+
+impl ParquetReader {
+    fn create(schema: TableSchema, mut options: TableParquetOptions) -> Arc<dyn FileSource> {
+        // As `read_footer` reports them.
+        options.global.coerce_int96 = Some("us".to_owned());
+        let source = ParquetSource::new(schema).with_table_parquet_options(options);
+        Self::wrap(Arc::new(source))
+    }
+
+    fn wrap(inner: Arc<dyn FileSource>) -> Arc<dyn FileSource> {
+        Arc::new(Self { inner })
+    }
+
+    fn source(&self) -> Result<&ParquetSource> {
+        let source = self.inner.downcast_ref();
+        source.ok_or_else(|| internal_datafusion_err!("ParquetSource became another source"))
+    }
+}
+
+impl FileSource for ParquetReader {
+    fn create_file_opener(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        partition: usize,
+    ) -> Result<Arc<dyn FileOpener>> {
+        self.inner.create_file_opener(store, config, partition)
+    }
+
+    fn create_morselizer(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        partition: usize,
+    ) -> Result<Box<dyn Morselizer>> {
+        let url = config.object_store_url.clone();
+        let ranges = Arc::new(RangesFactory {
+            store: Arc::clone(&store),
+            url: url.clone(),
+        });
+        let source = self.source()?.clone();
+        let source = source.with_parquet_file_reader_factory(ranges);
+        // Not a clone of `config`, which would copy the list of files for each partition.
+        let settings = FileScanConfigBuilder::new(url.clone(), Arc::clone(&self.inner))
+            .with_limit(config.limit)
+            .with_preserve_order(config.preserve_order)
+            .with_expr_adapter(Some(Arc::new(AdapterFactory)));
+        let inner = source.create_morselizer(store, &settings.build(), partition)?;
+        Ok(Box::new(Attributing { inner, url }))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        self.inner.table_schema()
+    }
+
+    fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
+        Self::wrap(self.inner.with_batch_size(batch_size))
+    }
+
+    fn filter(&self) -> Option<Arc<dyn PhysicalExpr>> {
+        self.inner.filter()
+    }
+
+    fn projection(&self) -> Option<&ProjectionExprs> {
+        self.inner.projection()
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        self.inner.metrics()
+    }
+
+    fn file_type(&self) -> &str {
+        self.inner.file_type()
+    }
+
+    fn fmt_extra(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        self.inner.fmt_extra(format, f)
+    }
+
+    /// The files are already cut and dealt out.
+    fn repartitioned(
+        &self,
+        _partitions: usize,
+        _least_size: usize,
+        _ordering: Option<LexOrdering>,
+        _config: &FileScanConfig,
+    ) -> Result<Option<FileScanConfig>> {
+        Ok(None)
+    }
+
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        config: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
+        let mut pushed = self.inner.try_pushdown_filters(filters, config)?;
+        pushed.updated_node = pushed.updated_node.map(Self::wrap);
+        Ok(pushed)
+    }
+
+    fn try_pushdown_sort(
+        &self,
+        order: &[PhysicalSortExpr],
+        properties: &EquivalenceProperties,
+    ) -> Result<SortOrderPushdownResult<Arc<dyn FileSource>>> {
+        let pushed = self.inner.try_pushdown_sort(order, properties)?;
+        Ok(pushed.map(Self::wrap))
+    }
+
+    fn reorder_files(&self, files: Vec<PartitionedFile>) -> Vec<PartitionedFile> {
+        self.inner.reorder_files(files)
+    }
+
+    fn try_pushdown_projection(
+        &self,
+        projection: &ProjectionExprs,
+    ) -> Result<Option<Arc<dyn FileSource>>> {
+        let pushed = self.inner.try_pushdown_projection(projection)?;
+        Ok(pushed.map(Self::wrap))
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.inner.apply_expressions(visit)
+    }
+}

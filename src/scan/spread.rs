@@ -1,0 +1,98 @@
+//! Deals files out to partitions.
+
+use std::sync::Arc;
+
+use datafusion::catalog::Session;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
+
+/// What opening a file costs, in bytes that could be read meanwhile.
+const OPENING_COST: u64 = 64 << 10;
+
+/// Less than this is read by one partition, which keeps a small table's rows in order.
+const WORTH_SHARING: u64 = 1 << 20;
+
+/// A scan of `files` by up to `partitions` readers. Sizes and row counts guide the optimiser but
+/// are never exact, or it would answer `count(*)` without noticing a missing or damaged file.
+pub(crate) fn plan_scan(
+    url: ObjectStoreUrl,
+    source: Arc<dyn FileSource>,
+    files: Vec<PartitionedFile>,
+    partitions: usize,
+    projection: Option<&Vec<usize>>,
+    limit: Option<usize>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let schema = Arc::clone(source.table_schema().table_schema());
+    if files.is_empty() {
+        let schema = datafusion::common::project_schema(&schema, projection)?;
+        return Ok(Arc::new(EmptyExec::new(schema)));
+    }
+    let bytes: u64 = files.iter().map(PartitionedFile::effective_size).sum();
+    let rows: Option<usize> = files.iter().map(estimated_rows).sum();
+    let statistics = Statistics::new_unknown(&schema)
+        .with_num_rows(rows.map_or(Precision::Absent, Precision::Inexact))
+        .with_total_byte_size(Precision::Inexact(bytes as usize));
+    let config = FileScanConfigBuilder::new(url, source)
+        .with_file_groups(deal(files, partitions))
+        .with_statistics(statistics)
+        .with_projection_indices(projection.cloned())?
+        .with_limit(limit);
+    Ok(DataSourceExec::from_data_source(config.build()))
+}
+
+fn estimated_rows(file: &PartitionedFile) -> Option<usize> {
+    let rows = *file.statistics.as_ref()?.num_rows.get_value()?;
+    let part = file.effective_size() as f64 / file.object_meta.size.max(1) as f64;
+    Some((rows as f64 * part).ceil() as usize)
+}
+
+fn deal(files: Vec<PartitionedFile>, partitions: usize) -> Vec<FileGroup> {
+    let cost = |file: &PartitionedFile| file.effective_size() + OPENING_COST;
+    let total: u64 = files.iter().map(cost).sum();
+    let partitions = if total < WORTH_SHARING {
+        1
+    } else {
+        partitions.clamp(1, files.len())
+    };
+    let mut groups = vec![(0, FileGroup::default()); partitions];
+    for file in files {
+        if let Some((load, group)) = groups.iter_mut().min_by_key(|(load, _)| *load) {
+            *load += cost(&file);
+            group.push(file);
+        }
+    }
+    groups.into_iter().map(|(_, group)| group).collect()
+}
+
+/// Cuts large files into byte ranges. There are several for each partition, since one that ends
+/// early takes over those of the others.
+pub(super) fn cut(state: &dyn Session, files: Vec<PartitionedFile>) -> Vec<PartitionedFile> {
+    let partitions = state.config().target_partitions() as u64;
+    let settings = &state.config_options().optimizer;
+    if partitions == 1 || !settings.repartition_file_scans {
+        return files;
+    }
+    let total: u64 = files.iter().map(|file| file.object_meta.size).sum();
+    let most = (total / (4 * partitions)).max(settings.repartition_file_min_size.max(1) as u64);
+    let mut pieces = Vec::with_capacity(files.len());
+    for file in files {
+        let size = file.object_meta.size;
+        if size <= most {
+            pieces.push(file);
+            continue;
+        }
+        let step = size.div_ceil(size.div_ceil(most));
+        let starts = (0..size).step_by(step as usize);
+        let piece = |start: u64| (start as i64, size.min(start + step) as i64);
+        let ranges = starts.map(piece);
+        pieces.extend(ranges.map(|(start, end)| file.clone().with_range(start, end)));
+    }
+    pieces
+}
