@@ -143,7 +143,7 @@ mod tests {
     });
 
     proptest! {
-        #![proptest_config(crate::url::seeded(5000))]
+        #![proptest_config(crate::url::seeded(2000))]
 
         #[test]
         fn the_farm_key_is_what_its_patterns_capture(

@@ -132,6 +132,7 @@ impl SuffixList {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::string::string_regex;
 
     use super::*;
 
@@ -143,7 +144,7 @@ mod tests {
         #![proptest_config(crate::url::seeded(5000))]
 
         #[test]
-        fn the_fast_path_agrees_with_the_general_one(url in NEARLY_SIMPLE) {
+        fn the_fast_path_agrees_with_the_general_one(url in string_regex(NEARLY_SIMPLE).unwrap()) {
             if let Some(simple) = SimpleHost::scan(&url) {
                 let mut scratch = String::new();
                 let host = Host::parse(&url, &mut scratch).map(|host| host.text);

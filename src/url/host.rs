@@ -68,7 +68,8 @@ impl<'a> Host<'a> {
             normalize(written, scratch)
         };
         let text = text.strip_suffix('.').unwrap_or(text);
-        let is_valid = text.chars().all(is_host_char) && text.bytes().any(|b| b != b'.');
+        let is_list = !parts.announced && text.contains([',', ';']);
+        let is_valid = !is_list && !text.contains(is_forbidden) && text.bytes().any(|b| b != b'.');
         is_valid.then(|| Self {
             text,
             is_name: !parts.is_app && !ends_in_number(text),
@@ -102,9 +103,9 @@ fn write_normalized<'a>(name: &str, scratch: &'a mut String) -> &'a str {
     scratch
 }
 
-#[inline]
-pub(super) fn is_host_char(c: char) -> bool {
-    matches!(c, 'a'..='z' | '0'..='9' | '.' | '-' | '_' | '*') || !(c.is_ascii() || is_padding(c))
+/// What browsers refuse in a host.
+fn is_forbidden(c: char) -> bool {
+    is_padding(c) || matches!(c, '#' | '%' | '/' | ':' | '<' | '>'..='@' | '['..='^' | '|')
 }
 
 /// No TLD is a number, so browsers take every such host for an IPv4 address.

@@ -1,3 +1,6 @@
 //! Every integration test, in one binary so that DataFusion is linked once.
 
+mod functions;
+mod reference;
+mod sql;
 mod support;

@@ -1,6 +1,7 @@
 //! One line of a suffix list.
 
-use crate::url::host::{is_host_char, normalize};
+use crate::url::host::normalize;
+use crate::url::parts::is_padding;
 
 /// Four bytes for each of the 63 characters that DNS allows. The limit also bounds punycode
 /// conversion, which takes quadratic time.
@@ -39,7 +40,7 @@ impl<'a> Rule<'a> {
             (Kind::Plain, text.strip_prefix('.').unwrap_or(text))
         };
         let mut labels = name.as_bytes().split(|&b| b == b'.');
-        let is_valid = name.chars().all(|c| c != '*' && is_host_char(c))
+        let is_valid = name.chars().all(is_name_char)
             && labels.all(|label| (1..=MAX_LABEL_BYTES).contains(&label.len()))
             && (kind != Kind::Exception || name.contains('.'));
         is_valid.then_some(Self { kind, name })
@@ -54,4 +55,9 @@ impl<'a> Rule<'a> {
         lines.push_str(self.name);
         lines.push('\n');
     }
+}
+
+/// Stricter than for a host, so that a file of something else is not taken for a list.
+fn is_name_char(c: char) -> bool {
+    matches!(c, 'a'..='z' | '0'..='9' | '.' | '-' | '_') || !(c.is_ascii() || is_padding(c))
 }

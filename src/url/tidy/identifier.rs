@@ -117,7 +117,7 @@ fn is_code(segment: &[u8]) -> bool {
 fn is_serial_number(segment: &[u8]) -> bool {
     let mut numbers = segment.split(|byte| !byte.is_ascii_digit());
     let letters = segment.iter().filter(|byte| byte.is_ascii_alphabetic());
-    numbers.any(|number| number.len() >= 5) && letters.count() <= 3
+    segment.len() >= 8 && numbers.any(|number| number.len() >= 5) && letters.count() <= 3
 }
 
 /// The evidence that a segment is random. The weights are a logistic regression of generated
@@ -144,6 +144,7 @@ fn randomness(segment: &[u8]) -> i64 {
 #[cfg(test)]
 mod tests {
     use proptest::strategy::{Strategy, ValueTree};
+    use proptest::string::string_regex;
     use proptest::test_runner::TestRunner;
 
     use super::is_identifier;
@@ -163,7 +164,8 @@ mod tests {
             ("[a-z]{2}[0-9]{4}-[0-9][a-z]{3}[0-9]-[0-9]{3}[a-z]{5}", 475),
             ("[A-Z]{3}(-[A-Z]{4}){2}", 425),
         ] {
-            let mut draw = || shape.new_tree(&mut runner).unwrap().current();
+            let tokens = string_regex(shape).unwrap();
+            let mut draw = || tokens.new_tree(&mut runner).unwrap().current();
             let found = (0..500).filter(|_| is_identifier(draw().as_bytes()));
             let found = found.count();
             assert!(found >= least, "{shape}: {found} of 500");

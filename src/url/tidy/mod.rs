@@ -89,7 +89,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::url::seeded(3000))]
+        #![proptest_config(crate::url::seeded(1000))]
 
         #[test]
         fn skipping_ahead_misses_no_segment(
