@@ -20,6 +20,15 @@ const MAX_INLINE: usize = MAX_INLINE_VIEW_LEN as usize;
 /// Arrow's format holds lengths and offsets in signed 32-bit integers.
 const MAX_BUFFER: usize = i32::MAX as usize;
 
+const FIRST_BYTES: [u128; MAX_INLINE + 1] = {
+    let (mut masks, mut length) = ([0; MAX_INLINE + 1], 0);
+    while length <= MAX_INLINE {
+        masks[length] = (1 << (8 * length)) - 1;
+        length += 1;
+    }
+    masks
+};
+
 /// The array as string views, which for any encoding of text copies none of it.
 pub(super) fn as_text(array: &dyn Array) -> Result<StringViewArray> {
     Ok(match array.as_string_view_opt() {
@@ -41,7 +50,7 @@ pub(super) fn integer_kernel(f: impl Fn(&str) -> Option<i64> + Send + Sync + 'st
 pub(super) fn text_kernel(
     f: impl for<'a> Fn(&'a str, &'a mut String) -> Option<&'a str> + Send + Sync + 'static,
 ) -> Kernel {
-    Arc::new(move |input| map_text(input, &f))
+    Arc::new(move |input| map_text(input, |text, scratch| f(text, scratch)))
 }
 
 /// A result that is a piece of its input becomes a view into the input's buffer.
@@ -55,26 +64,28 @@ pub(super) fn map_text(
     let mut valid = BooleanBufferBuilder::new(input.len());
     valid.append_n(input.len(), true);
     let mut scratch = String::new();
-    let mut longest = 0;
 
     for (row, (view, &source)) in views.iter_mut().zip(input.views()).enumerate() {
-        let text = input.is_valid(row).then(|| input.value(row));
-        match text.and_then(|text| Some((text, f(text, &mut scratch)?))) {
-            Some((text, result)) if result.len() <= MAX_BUFFER => {
-                longest = longest.max(result.len());
-                *view = match offset_in(text, result) {
+        let found = input
+            .is_valid(row)
+            .then(|| input.value(row))
+            .and_then(|text| {
+                let result = f(text, &mut scratch)?;
+                match offset_in(text, result) {
                     Some(offset) if text.len() > MAX_INLINE => {
-                        buffers.borrow(source.into(), offset, result)
+                        Some(buffers.borrow(source.into(), offset, result))
                     }
                     _ => buffers.copy(result),
-                };
-            }
-            _ => valid.set_bit(row, false),
+                }
+            });
+        match found {
+            Some(found) => *view = found,
+            None => valid.set_bit(row, false),
         }
     }
 
     // When every result fits in its view, the input's buffers need not stay alive.
-    let buffers = if longest > MAX_INLINE {
+    let buffers = if views.iter().any(|&view| view as u32 > MAX_INLINE_VIEW_LEN) {
         buffers.finish()
     } else {
         Vec::new()
@@ -113,16 +124,19 @@ impl Buffers {
         };
         // Lengths vary from row to row, so `make_view`, which branches on them, mispredicts.
         let (head, length) = (u128::from_le_bytes(*head), piece.len());
-        let inline = head & ((1 << (8 * length.min(MAX_INLINE))) - 1);
+        let inline = head & FIRST_BYTES[length.min(MAX_INLINE)];
         let pointer = u128::from(head as u32)
             | u128::from(source.buffer_index) << 32
             | u128::from(start) << 64;
         select_unpredictable(length <= MAX_INLINE, inline, pointer) << 32 | length as u128
     }
 
-    fn copy(&mut self, text: &str) -> u128 {
-        if text.len() <= MAX_INLINE {
-            return make_view(text.as_bytes(), 0, 0);
+    /// The view of a copy of the text, unless that is more than Arrow can hold.
+    fn copy(&mut self, text: &str) -> Option<u128> {
+        match text.len() {
+            ..=MAX_INLINE => return Some(make_view(text.as_bytes(), 0, 0)),
+            length if length > MAX_BUFFER => return None,
+            _ => {}
         }
         if self.open.len() + text.len() > MAX_BUFFER {
             self.full.push(std::mem::take(&mut self.open).into());
@@ -136,7 +150,7 @@ impl Buffers {
             self.open.len() as u32,
         );
         self.open.extend_from_slice(text.as_bytes());
-        view
+        Some(view)
     }
 
     fn finish(mut self) -> Vec<Buffer> {

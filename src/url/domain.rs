@@ -6,10 +6,10 @@ use super::host::{DOTS, Host, SimpleHost, ends_in_number, normalize};
 use super::scratch::run_once;
 use super::suffix::SuffixList;
 
-/// A host that has a suffix, with the positions at which its parts begin.
-#[derive(Debug, PartialEq)]
+/// A host that has a suffix, as positions in a text that ends with it.
 pub(crate) struct Name<'a> {
-    host: &'a str,
+    text: &'a str,
+    host: usize,
     domain: Option<usize>,
     tld: usize,
 }
@@ -25,57 +25,62 @@ impl<'a> Name<'a> {
 
     #[inline(always)]
     fn of_simple(url: &'a str, host: &SimpleHost, list: &SuffixList) -> Option<Self> {
-        let mut remaining = host.labels;
-        let starts = std::iter::from_fn(|| {
-            let last = remaining.checked_ilog2()?;
-            remaining ^= 1 << last;
-            Some(host.start + last as usize)
-        });
-        let tld = list.suffix_start(&url.as_bytes()[..host.end], starts)? - host.start;
-        let earlier = host.labels & ((1 << tld) - 1);
+        let text = &url[..host.end];
+        let last_of = |labels: u64| Some(host.start + labels.checked_ilog2()? as usize);
+        let before = |label: usize| host.labels & ((1 << label.saturating_sub(host.start)) - 1);
+        let tld = list.suffix_start(text.as_bytes(), |end| last_of(before(end)))?;
         Some(Self {
-            host: &url[host.start..host.end],
-            domain: earlier.checked_ilog2().map(|start| start as usize),
+            text,
+            host: host.start,
+            domain: last_of(before(tld)),
             tld,
         })
     }
 
-    #[inline(never)]
+    #[cold]
     fn of_any(url: &'a str, list: &SuffixList, scratch: &'a mut String) -> Option<Self> {
-        let host = Host::parse(url, scratch).filter(|host| host.is_name)?.text;
-        let tld = list.suffix_start(host.as_bytes(), label_starts(host))?;
-        let domain = host[..tld]
+        let text = Host::parse(url, scratch).filter(|host| host.is_name)?.text;
+        let tld = list.suffix_start(text.as_bytes(), |end| label_start(&text[..end]))?;
+        let domain = text[..tld]
             .strip_suffix('.')
-            .filter(|before| !before.split('.').any(str::is_empty))
-            .and_then(|before| label_starts(before).next());
-        Some(Self { host, domain, tld })
+            .filter(|before| !before.starts_with('.') && !before.contains(".."))
+            .and_then(label_start);
+        Some(Self {
+            text,
+            host: 0,
+            domain,
+            tld,
+        })
     }
 
     #[inline]
-    pub(crate) fn domain(self) -> Option<&'a str> {
-        Some(&self.host[self.domain?..])
+    pub(crate) fn domain(&self) -> Option<&'a str> {
+        Some(&self.text[self.domain?..])
     }
 
     #[inline]
-    pub(crate) fn tld(self) -> Option<&'a str> {
-        Some(&self.host[self.tld..])
+    pub(crate) fn tld(&self) -> Option<&'a str> {
+        Some(&self.text[self.tld..])
     }
 
     #[inline]
-    pub(crate) fn sld(self) -> Option<&'a str> {
-        Some(&self.host[self.domain?..self.tld - 1])
+    pub(crate) fn sld(&self) -> Option<&'a str> {
+        Some(&self.text[self.domain?..self.tld - 1])
     }
 
     #[inline]
-    pub(crate) fn subdomain(self) -> Option<&'a str> {
-        Some(&self.host[..self.domain?.saturating_sub(1)])
+    pub(crate) fn subdomain(&self) -> Option<&'a str> {
+        Some(&self.text[self.host..self.domain?.saturating_sub(1).max(self.host)])
     }
 }
 
-/// Where each label begins, from the last to the first.
-fn label_starts(host: &str) -> impl Iterator<Item = usize> {
-    let dots = memchr::memrchr_iter(b'.', host.as_bytes());
-    dots.map(|dot| dot + 1).chain([0])
+/// Where the last label begins, unless it is empty.
+fn label_start(name: &str) -> Option<usize> {
+    let start = name
+        .bytes()
+        .rposition(|b| b == b'.')
+        .map_or(0, |dot| dot + 1);
+    (start < name.len()).then_some(start)
 }
 
 /// All that stands before the longest suffix, as written; a name that is itself a suffix, whole.
@@ -89,11 +94,11 @@ pub(crate) fn strip_suffix<'a>(
     if ends_in_number(name) {
         return None;
     }
-    match list.suffix_start(name.as_bytes(), label_starts(name))? {
+    match list.suffix_start(name.as_bytes(), |end| label_start(&name[..end]))? {
         0 => Some(fqdn),
         // Lower case may take other bytes than upper case, so the cut is counted in labels.
         start => {
-            let labels = label_starts(&name[start..]).count();
+            let labels = name[start..].bytes().filter(|&b| b == b'.').count() + 1;
             written.rsplitn(labels + 1, DOTS).last()
         }
     }
@@ -140,6 +145,10 @@ mod tests {
         (com|co\\.uk|ck|www\\.ck|kobe\\.jp|blogspot\\.com|zz|7|0x1f|)\
         ([/?#:@. \\\\A_é][a-z./@]{0,30})?";
 
+    fn parts(name: Name<'_>) -> [Option<&str>; 4] {
+        [name.subdomain(), name.domain(), name.sld(), name.tld()]
+    }
+
     proptest! {
         #![proptest_config(crate::url::seeded(5000))]
 
@@ -151,8 +160,8 @@ mod tests {
                 prop_assert_eq!(Some(&url[simple.start..simple.end]), host);
                 let all = SuffixList::embedded();
                 for list in [all.icann(), all.lenient(), all] {
-                    let general = Name::of_any(&url, &list, &mut scratch);
-                    prop_assert_eq!(Name::of_simple(&url, &simple, &list), general);
+                    let general = Name::of_any(&url, &list, &mut scratch).map(parts);
+                    prop_assert_eq!(Name::of_simple(&url, &simple, &list).map(parts), general);
                 }
             }
         }

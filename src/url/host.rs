@@ -142,9 +142,10 @@ impl SimpleHost {
 
         let (mut allowed, mut dots) = classify(bytes, start);
         if allowed == u64::from(u32::MAX) {
-            let (more_allowed, more_dots) = classify(bytes, start + 2 * WIDTH);
-            allowed |= more_allowed << (2 * WIDTH);
-            dots |= more_dots << (2 * WIDTH);
+            std::hint::cold_path();
+            let (more_allowed, more_dots) = classify(bytes, start + WIDTH);
+            allowed |= more_allowed << WIDTH;
+            dots |= more_dots << WIDTH;
         }
         let length = allowed.trailing_ones();
         let past_end = 1u64.checked_shl(length)?;
@@ -166,11 +167,7 @@ impl SimpleHost {
 /// Which of 32 bytes may stand in a simple host, and which are dots.
 #[inline(always)]
 fn classify(bytes: &[u8], from: usize) -> (u64, u64) {
-    let (low, high) = (Window::at(bytes, from), Window::at(bytes, from + WIDTH));
-    let allowed = [b'a'..=b'z', b'0'..=b'9', b'-'..=b'.'];
-    let dot = [b'.'..=b'.'];
-    (
-        low.within(&allowed) | high.within(&allowed) << WIDTH,
-        low.within(&dot) | high.within(&dot) << WIDTH,
-    )
+    let window = Window::at(bytes, from);
+    let allowed = window.within(&[b'a'..=b'z', b'0'..=b'9', b'-'..=b'.']);
+    (allowed.into(), window.within(&[b'.'..=b'.']).into())
 }

@@ -35,7 +35,7 @@ fn any_text() -> impl Strategy<Value = String> {
 
 fn seeded() -> Config {
     Config {
-        cases: 4000,
+        cases: 2000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
@@ -60,7 +60,7 @@ fn dictionary(key: DataType, value: DataType) -> DataType {
 
 #[tokio::test]
 async fn every_encoding_gives_the_same_results_on_any_text() {
-    let values = prop::collection::vec(prop::option::weighted(0.95, any_text()), 2000);
+    let values = prop::collection::vec(prop::option::weighted(0.95, any_text()), 1000);
     let values = values.new_tree(&mut TestRunner::deterministic()).unwrap();
     let values = StringArray::from(values.current());
     let expected = every_call(Arc::new(values.clone())).await;

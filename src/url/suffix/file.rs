@@ -32,7 +32,8 @@ fn without_remark(line: &str) -> &str {
 }
 
 fn read_lines(text: &str) -> Result<Rules> {
-    let mut rules = Rules::default();
+    // A guess that spares the Public Suffix List any rehashing.
+    let mut rules = Rules::with_capacity(text.len() / 24);
     let mut is_private = false;
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         match comment(line).map(str::trim_start) {

@@ -1,5 +1,6 @@
 //! Suffix lists: the embedded Public Suffix List, and the user's own.
 
+mod edges;
 mod file;
 mod rule;
 #[cfg(test)]
@@ -68,12 +69,12 @@ impl SuffixList {
 
     /// This list without the rules of its private section.
     pub fn icann(&self) -> Self {
-        self.with_scope(Scope::Icann)
+        self.with_scope(Scope::ICANN)
     }
 
     /// This list, with any other last label counting as a TLD too.
     pub fn lenient(&self) -> Self {
-        self.with_scope(Scope::Lenient)
+        self.with_scope(Scope::LENIENT)
     }
 
     /// The SHA-256 of the rules, in hex. Their order, comments and the form of the file make no
@@ -109,16 +110,16 @@ impl SuffixList {
         Ok(file::read(text)?.into())
     }
 
-    /// Where the suffix of a host begins. The host ends `text`, and `label_starts` gives the
-    /// position of each of its labels from the last to the first.
+    /// Where the suffix of a host begins. The host ends `text`. Given where a label would end,
+    /// `label_start` says where it begins, or `None` if it is empty or outside the host.
     #[inline(always)]
     pub(super) fn suffix_start(
         &self,
         text: &[u8],
-        label_starts: impl Iterator<Item = usize>,
+        label_start: impl Fn(usize) -> Option<usize>,
     ) -> Option<usize> {
         let trie = &self.shared.rules.trie;
-        trie.suffix_start(text, label_starts, self.scope)
+        trie.suffix_start(text, label_start, self.scope)
     }
 
     fn with_scope(&self, scope: Scope) -> Self {
@@ -140,7 +141,8 @@ impl fmt::Debug for SuffixList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SuffixList")
             .field("digest", &self.digest())
-            .field("scope", &self.scope)
+            .field("icann", &(self.scope == Scope::ICANN))
+            .field("lenient", &(self.scope == Scope::LENIENT))
             .finish()
     }
 }
@@ -155,6 +157,13 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    fn with_capacity(rules: usize) -> Self {
+        Self {
+            trie: Trie::with_capacity(rules),
+            ..Self::default()
+        }
+    }
+
     /// Adds a rule as the Public Suffix List would write it.
     pub(crate) fn add(&mut self, written: &str) -> Result<()> {
         self.add_to_section(written, false)
@@ -179,7 +188,7 @@ impl From<Rules> for SuffixList {
         let digest = OnceLock::new();
         Self {
             shared: Arc::new(Shared { rules, digest }),
-            scope: Scope::All,
+            scope: Scope::ALL,
         }
     }
 }

@@ -1,151 +1,134 @@
 //! Matches a host against the rules, label by label from the right.
 //!
-//! An edge carries up to eight bytes of a label in one integer, so a step is one probe of a hash
-//! table and compares no strings. A longer label is a chain of full edges, and every label ends
-//! in an edge of fewer than eight bytes. No rule holds a NUL, which pads that last edge.
+//! A label is a chain of edges of eight bytes each, and then one of fewer, perhaps none. No rule
+//! or host holds a NUL, which pads that last edge.
 
-use std::hash::{Hash, Hasher};
-
-use foldhash::HashMap;
-
+use super::edges::{EDGE_BYTES, Edge, Edges, Node, ROOT};
 use super::rule::{Kind, Rule};
 
+// Each kind of rule has two marks: one in the low half of the byte if it is in the ICANN section,
+// and one in the high half if it is private.
+const PLAIN: u8 = 0x11;
+const WILDCARD: u8 = 0x22;
+const EXCEPTION: u8 = 0x44;
+const ICANN: u8 = 0x0f;
+const PRIVATE: u8 = 0xf0;
+
 /// Which rules take part in a match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scope {
-    All,
-    Icann,
-    Lenient,
-}
-
-type Node = u32;
-const ROOT: Node = 0;
-
-const PLAIN: u8 = 1;
-const WILDCARD: u8 = 2;
-const EXCEPTION: u8 = 4;
-/// A rule outside the private section sets its mark a second time, this many bits higher.
-const ICANN_SHIFT: u8 = 4;
-
-const EDGE_BYTES: usize = 8;
-
-/// Packed so that an entry of the table takes 16 bytes, not 24.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(C, packed(4))]
-struct Edge {
-    bytes: u64,
-    from: Node,
+pub(super) struct Scope {
+    sections: u8,
+    added_at_root: u8,
 }
 
-impl Edge {
-    /// The edge for the last eight bytes of `text[start..end]`, or for all if there are fewer.
-    #[inline(always)]
-    fn new(from: Node, text: &[u8], start: usize, end: usize) -> Self {
-        let length = (end - start).min(EDGE_BYTES);
-        let bytes = match text[..end].last_chunk() {
-            Some(last) => u64::from_le_bytes(*last).unbounded_shr(8 * (EDGE_BYTES - length) as u32),
-            None => text[start..end]
-                .iter()
-                .rfold(0, |bytes, &byte| bytes << 8 | u64::from(byte)),
-        };
-        Self { bytes, from }
-    }
-}
-
-impl Hash for Edge {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.bytes);
-        state.write_u32(self.from);
-    }
+impl Scope {
+    pub(super) const ALL: Self = Self {
+        sections: ICANN | PRIVATE,
+        added_at_root: 0,
+    };
+    pub(super) const ICANN: Self = Self {
+        sections: ICANN,
+        ..Self::ALL
+    };
+    pub(super) const LENIENT: Self = Self {
+        added_at_root: WILDCARD,
+        ..Self::ALL
+    };
 }
 
 pub(super) struct Trie {
-    edges: HashMap<Edge, Node>,
+    edges: Edges,
     /// For each node, the kinds of rule that end there.
     marks: Vec<u8>,
 }
 
 impl Default for Trie {
     fn default() -> Self {
-        Self {
-            edges: HashMap::default(),
-            marks: vec![0],
-        }
+        Self::with_capacity(0)
     }
 }
 
 impl Trie {
+    pub(super) fn with_capacity(rules: usize) -> Self {
+        Self {
+            edges: Edges::with_capacity(rules),
+            marks: vec![0],
+        }
+    }
+
     pub(super) fn insert(&mut self, rule: &Rule, is_private: bool) {
         let mut node = ROOT;
-        for label in rule.name.rsplit_terminator('.') {
-            let child = self.link(node, label.as_bytes(), None);
+        let labels = rule.name.as_bytes().rsplit(|&byte| byte == b'.');
+        for label in labels.filter(|label| !label.is_empty()) {
+            let child = self.link(node, label, None);
             if let Some(other) = other_spelling(label) {
                 self.link(node, other.as_bytes(), Some(child));
             }
             node = child;
         }
-        let mark = match rule.kind {
+        let kind = match rule.kind {
             Kind::Plain => PLAIN,
             Kind::Wildcard => WILDCARD,
             Kind::Exception => EXCEPTION,
         };
-        self.marks[node as usize] |= mark | if is_private { 0 } else { mark << ICANN_SHIFT };
+        self.marks[node as usize] |= kind & if is_private { PRIVATE } else { ICANN };
     }
 
     /// Follows a label from `node`, adding the edges that are missing. A new last edge leads to
     /// `target`, if there is one.
-    fn link(&mut self, mut node: Node, label: &[u8], target: Option<Node>) -> Node {
-        let mut end = label.len();
+    fn link(&mut self, mut node: Node, mut label: &[u8], target: Option<Node>) -> Node {
         loop {
-            let is_last = end < EDGE_BYTES;
-            let entry = self.edges.entry(Edge::new(node, label, 0, end));
-            node = *entry.or_insert_with(|| {
-                target.filter(|_| is_last).unwrap_or_else(|| {
+            let is_last = label.len() < EDGE_BYTES;
+            let edge = Edge::new(node, label, label.len());
+            node = self.edges.get(edge).unwrap_or_else(|| {
+                let to = target.filter(|_| is_last).unwrap_or_else(|| {
                     self.marks.push(0);
                     (self.marks.len() - 1) as Node
-                })
+                });
+                self.edges.insert(edge, to);
+                to
             });
             if is_last {
                 return node;
             }
-            end -= EDGE_BYTES;
+            label = &label[..label.len() - EDGE_BYTES];
         }
     }
 
+    /// Follows the label that is the last `length` bytes of the text.
     #[inline(always)]
-    fn follow(&self, mut node: Node, text: &[u8], start: usize, mut end: usize) -> Option<Node> {
-        loop {
-            node = *self.edges.get(&Edge::new(node, text, start, end))?;
-            if end - start < EDGE_BYTES {
-                return Some(node);
-            }
-            end -= EDGE_BYTES;
+    fn follow(&self, from: Node, text: &[u8], length: usize) -> Option<Node> {
+        let node = self.edges.get(Edge::new(from, text, length))?;
+        if length < EDGE_BYTES {
+            return Some(node);
         }
+        self.follow_rest(node, &text[..text.len() - EDGE_BYTES], length - EDGE_BYTES)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn follow_rest(&self, from: Node, text: &[u8], length: usize) -> Option<Node> {
+        self.follow(from, text, length)
     }
 
     #[inline(always)]
     pub(super) fn suffix_start(
         &self,
         text: &[u8],
-        label_starts: impl Iterator<Item = usize>,
+        label_start: impl Fn(usize) -> Option<usize>,
         scope: Scope,
     ) -> Option<usize> {
-        let shift = u8::from(scope == Scope::Icann) * ICANN_SHIFT;
-        let mut marks = self.marks[ROOT as usize] >> shift;
-        marks |= u8::from(scope == Scope::Lenient) * WILDCARD;
+        let mut marks = self.marks[ROOT as usize] & scope.sections | scope.added_at_root;
         let (mut node, mut end, mut longest) = (ROOT, text.len(), None);
-        for start in label_starts {
-            if start == end {
-                break;
-            }
+        while let Some(start) = label_start(end) {
             if marks & WILDCARD != 0 {
+                std::hint::cold_path();
                 longest = Some(start);
             }
-            let Some(child) = self.follow(node, text, start, end) else {
+            let Some(child) = self.follow(node, &text[..end], end - start) else {
                 break;
             };
-            marks = self.marks[child as usize] >> shift;
+            marks = self.marks[child as usize] & scope.sections;
             if marks & EXCEPTION != 0 {
                 return Some(end + 1);
             }
@@ -159,10 +142,13 @@ impl Trie {
 }
 
 /// The punycode of a Unicode label, or the reverse.
-fn other_spelling(label: &str) -> Option<String> {
+fn other_spelling(label: &[u8]) -> Option<String> {
+    if label.is_ascii() && !label.starts_with(b"xn--") {
+        return None;
+    }
+    let label = str::from_utf8(label).ok()?;
     match label.strip_prefix("xn--") {
         Some(encoded) => idna::punycode::decode_to_string(encoded).filter(|name| !name.is_ascii()),
-        None if label.is_ascii() => None,
         None => Some(format!("xn--{}", idna::punycode::encode_str(label)?)),
     }
 }

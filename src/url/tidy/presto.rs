@@ -4,14 +4,17 @@
 //! settled by the last hyphen or slash of the line, which is found once. As in Presto, `.` stops
 //! at a line feed, and `$` also matches before a final one.
 
+use memchr::{memchr_iter, memrchr};
+
 const REPLACEMENT: &str = "/[AN]/";
 
 pub(crate) fn tidy_in<'a>(page: &'a str, scratch: &'a mut String) -> &'a str {
     scratch.clear();
     let body = page.strip_suffix('\n').unwrap_or(page);
-    let last_line = body.rsplit('\n').next().unwrap_or(body);
+    let last_line = memrchr(b'\n', body.as_bytes()).map_or(0, |end| end + 1);
     // With a query string, only a short number at the very end is replaced.
-    if let Some((path, _)) = last_line.rsplit_once('?') {
+    if let Some(length) = memrchr(b'?', &body.as_bytes()[last_line..]) {
+        let path = &body[last_line..][..length];
         return match path.rsplit_once('/') {
             Some((parent, last)) if is_short_number(last.as_bytes()) => {
                 scratch.extend([parent, REPLACEMENT]);
@@ -20,12 +23,12 @@ pub(crate) fn tidy_in<'a>(page: &'a str, scratch: &'a mut String) -> &'a str {
             _ => path,
         };
     }
-    let mut lines = body.split('\n').peekable();
-    while let Some(line) = lines.next() {
-        let is_last = lines.peek().is_none();
-        replace_all(line, is_last, scratch);
-        scratch.push_str(if is_last { &page[body.len()..] } else { "\n" });
+    for line in body[..last_line].split_terminator('\n') {
+        replace_all(line, false, scratch);
+        scratch.push('\n');
     }
+    replace_all(&body[last_line..], true, scratch);
+    scratch.push_str(&page[body.len()..]);
     scratch
 }
 
@@ -34,11 +37,11 @@ fn replace_all(text: &str, is_last: bool, output: &mut String) {
     let line = Line {
         bytes,
         is_last,
-        last_inner_hyphen: memchr::memrchr(b'-', &bytes[..bytes.len().saturating_sub(1)]),
-        last_slash: memchr::memrchr(b'/', bytes),
+        last_inner_hyphen: memrchr(b'-', &bytes[..bytes.len().saturating_sub(1)]),
+        last_slash: memrchr(b'/', bytes),
     };
     let mut copied = 0;
-    for slash in memchr::memchr_iter(b'/', bytes) {
+    for slash in memchr_iter(b'/', bytes) {
         if slash >= copied
             && let Some(end) = line.match_after(slash + 1)
         {
@@ -69,8 +72,8 @@ impl Line<'_> {
     fn mixed_then_hyphen(
         &self,
         start: usize,
-        first: fn(&u8) -> bool,
-        second: fn(&u8) -> bool,
+        first: impl Fn(&u8) -> bool,
+        second: impl Fn(&u8) -> bool,
     ) -> Option<usize> {
         let change = self.run_end(start, first)?;
         let matches = second(self.bytes.get(change)?) && self.last_inner_hyphen? >= change + 2;
@@ -103,7 +106,7 @@ impl Line<'_> {
     }
 
     /// The end of a run of at least one such byte.
-    fn run_end(&self, start: usize, belongs: fn(&u8) -> bool) -> Option<usize> {
+    fn run_end(&self, start: usize, belongs: impl Fn(&u8) -> bool) -> Option<usize> {
         let length = self.bytes[start..]
             .iter()
             .take_while(|b| belongs(b))
