@@ -1,6 +1,7 @@
 //! Batch ETL for tables that hold URLs.
 
 mod error;
+mod input;
 mod scan;
 mod store;
 mod udf;

@@ -1,0 +1,142 @@
+//! From a path, directory or glob to a list of files.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use globset::{GlobBuilder, GlobMatcher};
+use object_store::ObjectMeta;
+use object_store::path::Path;
+
+use super::TableOptions;
+use crate::error::{Error, Result};
+use crate::scan::ListedFile;
+use crate::store::{Location, REQUESTS_IN_FLIGHT, Stores};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Found {
+    /// The file or directory that was named, or the directory where a glob begins.
+    pub(crate) root: Location,
+    /// In order of name.
+    pub(crate) files: Vec<ObjectMeta>,
+}
+
+impl Found {
+    pub(super) fn listed(&self) -> Vec<ListedFile> {
+        let listed = |meta: &ObjectMeta| ListedFile {
+            store: self.root.store.clone(),
+            url: self.root.url.clone(),
+            meta: meta.clone(),
+        };
+        self.files.iter().map(listed).collect()
+    }
+
+    /// A disk gains little from more, and each file that is being read holds memory.
+    pub(super) fn files_at_once(&self) -> usize {
+        if self.root.is_local() {
+            8
+        } else {
+            REQUESTS_IN_FLIGHT
+        }
+    }
+}
+
+pub(crate) async fn find(stores: &Stores, path: &str, options: &TableOptions) -> Result<Found> {
+    let locate = |text: &str| stores.locate(text, &options.access());
+    let mut root = locate(path)?;
+    // Brackets in a name are more often just that than a pattern.
+    let mut files = at_or_below(&root).await?;
+    if let Some(wildcard) = path.find(['*', '?', '[', '{'])
+        && files.is_empty()
+    {
+        let (directory, pattern) =
+            path.split_at(path[..wildcard].rfind('/').map_or(0, |at| at + 1));
+        root = locate(if directory.is_empty() { "." } else { directory })?;
+        let pattern = pattern.trim_end_matches('/');
+        let glob = matcher(pattern).map_err(|error| Error::failed(format!("{path}: {error}")))?;
+        files = candidates(&root, pattern).await?;
+        files.retain(|file| {
+            let name = std::path::Path::new(root.relative(&file.location));
+            let mut it_or_above = name.ancestors().filter(|part| *part != "");
+            it_or_above.any(|part| glob.is_match(part))
+        });
+    }
+    let any_hidden = !files.is_empty();
+    files.retain(|file| !root.relative(&file.location).split('/').any(is_hidden));
+    if files.is_empty() {
+        let but = if any_hidden {
+            ", other than names that begin with _ or ., which are skipped"
+        } else {
+            ""
+        };
+        return Err(Error::failed(format!("no file matches {path}{but}")));
+    }
+    files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+    Ok(Found { root, files })
+}
+
+fn is_hidden(name: &str) -> bool {
+    name.starts_with(['_', '.'])
+}
+
+fn matcher(pattern: &str) -> Result<GlobMatcher, globset::Error> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build()?;
+    Ok(glob.compile_matcher())
+}
+
+async fn at_or_below(place: &Location) -> Result<Vec<ObjectMeta>> {
+    if place.is_local()
+        && let Ok(entry) = std::fs::metadata(place.full_name(&place.path))
+        && !(entry.is_file() || entry.is_dir())
+    {
+        return Err(Error::failed(format!(
+            "{place} is a pipe or a device; a table is read more than once, so save it to a file"
+        )));
+    }
+    let is_bucket = place.path.as_ref().is_empty();
+    let file = if is_bucket {
+        Ok(None)
+    } else {
+        place.head().await
+    };
+    if let Ok(Some(file)) = &file
+        && (file.size > 0 || place.is_local())
+    {
+        return Ok(vec![file.clone()]);
+    }
+    // On S3 an empty object may mark a directory, and only a listing says why access is refused.
+    let below: Vec<_> = place.list().try_collect().await?;
+    if below.is_empty() {
+        return Ok(file?.into_iter().collect());
+    }
+    Ok(below)
+}
+
+/// The files that `pattern` may match, found without listing directories that it rules out.
+async fn candidates(root: &Location, pattern: &str) -> Result<Vec<ObjectMeta>> {
+    let mut directories = vec![root.path.clone()];
+    let mut files = Vec::new();
+    for step in pattern.split('/').take_while(|step| !step.contains("**")) {
+        let Ok(step) = matcher(step) else { break };
+        let children = stream::iter(directories).map(|directory| async move {
+            let children = root.store.list_with_delimiter(Some(&directory)).await;
+            children.map_err(|error| root.fault(&directory, error))
+        });
+        let children: Vec<_> = children.buffered(REQUESTS_IN_FLIGHT).try_collect().await?;
+        let fits = |path: &Path| path.filename().is_some_and(|name| step.is_match(name));
+        (directories, files) = Default::default();
+        for found in children {
+            directories.extend(found.common_prefixes.into_iter().filter(fits));
+            files.extend(
+                found
+                    .objects
+                    .into_iter()
+                    .filter(|file| fits(&file.location)),
+            );
+        }
+        directories.retain(|directory| !directory.filename().is_some_and(is_hidden));
+    }
+    let below = stream::iter(directories).map(|directory| async move {
+        let directory = root.with_path(directory);
+        directory.list().try_collect::<Vec<_>>().await
+    });
+    files.extend(below.buffered(REQUESTS_IN_FLIGHT).try_concat().await?);
+    Ok(files)
+}

@@ -1,0 +1,22 @@
+//! Files that other programs wrote, as tables.
+
+mod directories;
+mod find;
+mod format;
+mod limits;
+mod options;
+mod parquet;
+mod provider;
+mod rejects;
+mod survey;
+mod table;
+mod text;
+mod value;
+mod widen;
+
+pub(crate) use find::{Found, find};
+pub(crate) use options::TableOptions;
+pub(crate) use rejects::Rejects;
+pub(crate) use table::table;
+#[cfg(feature = "cluster")]
+pub(crate) use text::{Spec as TextSpec, TextReader};

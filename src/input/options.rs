@@ -1,0 +1,182 @@
+//! What `--table-option` and `OPTIONS (…)` say about a table.
+
+use chrono::format::StrftimeItems;
+use encoding_rs::Encoding;
+use serde::{Deserialize, Serialize};
+
+use super::format::Format;
+use super::value::{Formats, Mark};
+use crate::error::{Error, Result, suggestion};
+use crate::store::Access;
+
+const KEYS: [&str; 15] = [
+    "format",
+    "delimiter",
+    "quote",
+    "has_header",
+    "skip_rows",
+    "comment",
+    "null_value",
+    "encoding",
+    "date_format",
+    "timestamp_format",
+    "decimal",
+    "extra_columns",
+    "totals_row",
+    "profile",
+    "anonymous",
+];
+
+/// As a delimiter it splits nothing, since it ends the row first.
+pub(super) const NO_DELIMITER: u8 = b'\n';
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TableOptions {
+    pub(super) format: Option<Format>,
+    pub(super) text: TextOptions,
+    profile: Option<String>,
+    anonymous: bool,
+}
+
+/// What is `None` here is sniffed.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(super) struct TextOptions {
+    pub(super) delimiter: Option<u8>,
+    pub(super) quote: Option<Option<u8>>,
+    pub(super) has_header: Option<bool>,
+    pub(super) skip_rows: Option<u64>,
+    pub(super) comment: Option<u8>,
+    pub(super) null_value: Option<String>,
+    pub(super) encoding: Option<String>,
+    pub(super) formats: Formats,
+    pub(super) decimal: Option<Mark>,
+    pub(super) ignore_extra_columns: bool,
+    pub(super) totals_row: TotalsRow,
+    /// The declared columns of a file that has no header.
+    pub(super) names: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub(super) enum TotalsRow {
+    #[default]
+    Error,
+    Skip,
+    Keep,
+}
+
+impl TableOptions {
+    pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let key = key.to_ascii_lowercase();
+        let given = Given { key: &key, value };
+        let text = &mut self.text;
+        match key.as_str() {
+            "format" => {
+                let format = Format::of_extension(value);
+                self.format = Some(format.ok_or_else(|| given.wrong("parquet, csv or jsonl"))?);
+            }
+            "delimiter" => text.delimiter = Some(given.character()?.unwrap_or(NO_DELIMITER)),
+            "quote" => text.quote = Some(given.character()?),
+            "comment" => text.comment = given.character()?,
+            "has_header" => text.has_header = Some(given.flag()?),
+            "skip_rows" => {
+                let lines = value.parse();
+                text.skip_rows = Some(lines.map_err(|_| given.wrong("a number of lines"))?);
+            }
+            "null_value" => text.null_value = Some(value.to_owned()),
+            "encoding" => text.encoding = Some(given.encoding()?.name().to_owned()),
+            "date_format" => text.formats.date = Some(given.time_format()?),
+            "timestamp_format" => text.formats.timestamp = Some(given.time_format()?),
+            "decimal" => {
+                let (point, comma) = (Mark::Point, Mark::Comma);
+                let marks = [
+                    ("point", point),
+                    (".", point),
+                    ("comma", comma),
+                    (",", comma),
+                ];
+                text.decimal = Some(given.one_of(&marks)?);
+            }
+            "extra_columns" => {
+                text.ignore_extra_columns = given.one_of(&[("error", false), ("ignore", true)])?;
+            }
+            "totals_row" => {
+                use TotalsRow::{Error, Keep, Skip};
+                let choices = [("error", Error), ("skip", Skip), ("keep", Keep)];
+                text.totals_row = given.one_of(&choices)?;
+            }
+            "profile" => self.profile = Some(value.to_owned()),
+            "anonymous" => self.anonymous = given.flag()?,
+            _ => {
+                return Err(Error::usage(format!(
+                    "there is no table option {key}; the options are {}{}",
+                    KEYS.join(", "),
+                    suggestion(&key, KEYS),
+                )));
+            }
+        }
+        if text.delimiter.is_some() && text.delimiter == text.quote.flatten() {
+            return Err(Error::usage("delimiter and quote must differ"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        Access {
+            profile: self.profile.clone(),
+            anonymous: self.anonymous,
+        }
+    }
+}
+
+struct Given<'a> {
+    key: &'a str,
+    value: &'a str,
+}
+
+impl Given<'_> {
+    fn wrong(&self, choices: &str) -> Error {
+        let Self { key, value } = self;
+        Error::usage(format!(
+            "the table option {key} takes {choices}, not '{value}'"
+        ))
+    }
+
+    fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+        let mut all = choices.iter();
+        let chosen = all.find(|(name, _)| name.eq_ignore_ascii_case(self.value));
+        chosen.map(|(_, choice)| *choice).ok_or_else(|| {
+            let names: Vec<_> = choices
+                .iter()
+                .map(|(name, _)| format!("'{name}'"))
+                .collect();
+            self.wrong(&names.join(" or "))
+        })
+    }
+
+    fn flag(&self) -> Result<bool> {
+        self.one_of(&[("true", true), ("false", false)])
+    }
+
+    fn character(&self) -> Result<Option<u8>> {
+        match self.value.to_ascii_lowercase().as_bytes() {
+            b"" | b"none" => Ok(None),
+            b"tab" | b"\\t" => Ok(Some(b'\t')),
+            b"space" => Ok(Some(b' ')),
+            [byte] if !matches!(byte, b'\r' | b'\n') => Ok(self.value.bytes().next()),
+            _ => Err(self.wrong("one ASCII character, 'tab', 'space' or 'none'")),
+        }
+    }
+
+    fn encoding(&self) -> Result<&'static Encoding> {
+        let named = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
+        let found = named(self.value).or_else(|| named(&self.value.replace(['-', '_'], "")));
+        found.ok_or_else(|| self.wrong("a name such as utf-8, utf-16le, windows-1252 or shift_jis"))
+    }
+
+    fn time_format(&self) -> Result<String> {
+        if self.value.contains('%') && StrftimeItems::new(self.value).parse().is_ok() {
+            return Ok(self.value.to_owned());
+        }
+        Err(self.wrong("a strftime pattern such as %d/%m/%Y or %m/%d/%Y %H:%M"))
+    }
+}

@@ -1,0 +1,116 @@
+//! A table of input files, as DataFusion sees it.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{ScalarValue, Statistics};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::error::Result;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use object_store::ObjectMeta;
+
+use super::text::TextTable;
+use crate::scan::{ParquetFiles, matching_rows};
+
+#[derive(Debug)]
+pub(super) enum Contents {
+    Parquet,
+    Text(Box<TextTable>),
+}
+
+/// A file, with its rows if they are known, or with the reason why it cannot be read.
+type Surveyed = (ObjectMeta, crate::error::Result<Option<usize>>);
+
+#[derive(Debug)]
+pub(super) struct InputTable {
+    url: ObjectStoreUrl,
+    schema: TableSchema,
+    /// One row for each file.
+    directories: RecordBatch,
+    files: Vec<Surveyed>,
+    contents: Contents,
+}
+
+impl InputTable {
+    pub(super) fn new(
+        url: ObjectStoreUrl,
+        file_schema: SchemaRef,
+        directories: RecordBatch,
+        files: Vec<Surveyed>,
+        contents: Contents,
+    ) -> Self {
+        let schema = TableSchema::builder(file_schema)
+            .with_table_partition_cols(directories.schema().fields().clone())
+            .build();
+        Self {
+            url,
+            schema,
+            directories,
+            files,
+            contents,
+        }
+    }
+
+    fn file(&self, at: usize) -> Result<PartitionedFile> {
+        let (meta, rows) = self.files[at].clone();
+        let values = self.directories.columns().iter();
+        let values = values.map(|column| ScalarValue::try_from_array(column, at));
+        let mut file = PartitionedFile::new_from_meta(meta);
+        file.partition_values = values.collect::<Result<_>>()?;
+        file.statistics = rows?.map(|rows| {
+            let unknown = Statistics::new_unknown(self.schema.table_schema());
+            Arc::new(unknown.with_num_rows(Precision::Exact(rows)))
+        });
+        Ok(file)
+    }
+}
+
+#[async_trait]
+impl TableProvider for InputTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(self.schema.table_schema())
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let matching = matching_rows(state, &self.directories, filters)?;
+        let wanted = matching.values().set_indices();
+        // A file with no rows had no say in the table's types, and may not fit them.
+        let wanted = wanted.filter(|&at| !matches!(self.files[at].1, Ok(Some(0))));
+        let files = wanted.map(|at| self.file(at)).collect::<Result<_>>()?;
+        let url = self.url.clone();
+        match &self.contents {
+            Contents::Text(text) => text.plan(state, url, &self.schema, files, projection, limit),
+            Contents::Parquet => ParquetFiles {
+                url,
+                file_schema: Arc::clone(self.schema.file_schema()),
+                directory_columns: self.schema.table_partition_cols().to_vec(),
+                files,
+            }
+            .plan(state, projection, limit),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! From a list of files to a table: its format, its columns and their types.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
+
+use super::directories::{self, DirectoryColumn};
+use super::format::{Format, is_marker};
+use super::provider::{Contents, InputTable};
+use super::survey::Survey;
+use super::{Found, Rejects, TableOptions, parquet, text};
+use crate::error::{Error, Result, suggestion};
+use crate::scan::Names;
+use crate::store::Location;
+
+/// `declared` chooses the columns and their types. Directory columns come last, declared or not.
+pub(crate) async fn table(
+    found: Found,
+    options: &TableOptions,
+    declared: Option<SchemaRef>,
+    rejects: Option<Arc<Rejects>>,
+) -> Result<Arc<dyn TableProvider>> {
+    let (root, at_once) = (&found.root, found.files_at_once());
+    let declared = declared.filter(|schema| !schema.fields().is_empty());
+    let declared = declared.as_deref();
+    let mut files = found.listed();
+    files.retain(|file| !is_marker(file));
+    let format = match options.format {
+        Some(format) => format,
+        None if files.is_empty() => Format::Delimited,
+        None => Format::of_all(&files, at_once).await?,
+    };
+    let mut in_directories = directories::columns(root, &files)?;
+
+    let mut text_options = options.text.clone();
+    if let (Some(declared), Some(false)) = (declared, text_options.has_header) {
+        let fields = other_than(declared, &in_directories);
+        text_options.names = Some(fields.map(|field| field.name().clone()).collect());
+    }
+    let (survey, sample) = if format == Format::Parquet {
+        (parquet::survey(&files, at_once).await?, None)
+    } else {
+        let is_json = format == Format::JsonLines;
+        let (survey, sample) = text::survey(&files, at_once, is_json, text_options).await?;
+        (survey, Some(sample))
+    };
+    if survey.names.all().is_empty() {
+        survey
+            .files
+            .iter()
+            .try_for_each(|file| file.clone().map(drop))?;
+    }
+
+    drop_those_in_files(&mut in_directories, &survey, root)?;
+    let file_schema = Arc::new(Schema::new(match declared {
+        Some(declared) => declared_fields(declared, &in_directories, &survey, root)?,
+        None => inferred_fields(&survey, root)?,
+    }));
+    let contents = match sample {
+        None => Contents::Parquet,
+        Some(sample) => {
+            let table = sample.into_table(&survey, &file_schema, declared.is_some(), rejects);
+            Contents::Text(Box::new(table))
+        }
+    };
+    let directories = directory_values(&in_directories, declared, files.len(), root)?;
+    let files = files.into_iter().map(|file| file.meta).zip(survey.files);
+    let url = root.url.clone();
+    let table = InputTable::new(url, file_schema, directories, files.collect(), contents);
+    Ok(Arc::new(table))
+}
+
+fn other_than<'a>(
+    declared: &'a Schema,
+    in_directories: &[DirectoryColumn],
+) -> impl Iterator<Item = &'a Field> + use<'a> {
+    let keys: Names = in_directories.iter().map(|column| &column.name).collect();
+    let fields = declared.fields().iter().map(AsRef::as_ref);
+    fields.filter(move |field: &&Field| keys.find(field.name()).is_none())
+}
+
+/// Some writers leave a directory's column in the files too. The files' values are the data.
+fn drop_those_in_files(
+    in_directories: &mut Vec<DirectoryColumn>,
+    survey: &Survey,
+    root: &Location,
+) -> Result<()> {
+    let in_files = |column: &DirectoryColumn| survey.names.find(&column.name);
+    let mut all = in_directories.iter();
+    if let Some(both) = all.find(|column| in_files(column).is_some_and(|at| survey.lacking[at])) {
+        return Err(Error::failed(format!(
+            "{root}: {} names directories and is also a column in some of the files, but not in \
+             all; read those files as a table of their own",
+            both.name
+        )));
+    }
+    in_directories.retain(|column| in_files(column).is_none());
+    Ok(())
+}
+
+fn inferred_fields(survey: &Survey, root: &Location) -> Result<Vec<Field>> {
+    if survey.fields.is_empty() {
+        survey.first_fault.clone().map_or(Ok(()), Err)?;
+        return Err(Error::failed(format!(
+            "{root} is empty, so its columns are unknown; to read it as a table with no rows, \
+             declare them in CREATE EXTERNAL TABLE"
+        )));
+    }
+    survey.fields.iter().cloned().collect()
+}
+
+fn declared_fields(
+    declared: &Schema,
+    in_directories: &[DirectoryColumn],
+    survey: &Survey,
+    root: &Location,
+) -> Result<Vec<Field>> {
+    let fields: Vec<_> = other_than(declared, in_directories).cloned().collect();
+    let names: Names = fields.iter().map(Field::name).collect();
+    let in_files = survey.names.all().iter().map(String::as_str);
+    let undeclared: Vec<_> = in_files.filter(|name| names.find(name).is_none()).collect();
+    let mut all = names.all().iter();
+    // One of each is a misspelling or an attempt to rename, and would give a column of NULLs.
+    if let Some(absent) = all.find(|name| survey.names.find(name).is_none())
+        && !undeclared.is_empty()
+    {
+        return Err(Error::failed(format!(
+            "{root} has no column {absent}. Declared columns match by name, and those left over \
+             are {}{}",
+            undeclared[..undeclared.len().min(20)].join(", "),
+            suggestion(absent, &undeclared),
+        )));
+    }
+    Ok(fields)
+}
+
+/// One row for each file.
+fn directory_values(
+    columns: &[DirectoryColumn],
+    declared: Option<&Schema>,
+    files: usize,
+    root: &Location,
+) -> Result<RecordBatch> {
+    let declared: Vec<_> = declared.into_iter().flat_map(Schema::fields).collect();
+    let names: Names = declared.iter().map(|field| field.name()).collect();
+    let (mut fields, mut values) = (Vec::new(), Vec::<ArrayRef>::new());
+    for column in columns {
+        let field = match names.find(&column.name) {
+            Some(at) => Field::clone(declared[at]),
+            None => Field::new(&column.name, column.inferred_type(), true),
+        };
+        values.push(column.values_as(field.data_type(), root)?);
+        fields.push(field);
+    }
+    let (schema, rows) = (Arc::new(Schema::new(fields)), Some(files));
+    let options = RecordBatchOptions::new().with_row_count(rows);
+    Ok(RecordBatch::try_new_with_options(schema, values, &options)?)
+}

@@ -1,0 +1,198 @@
+//! A text file as blocks of whole rows.
+
+use std::ops::Range;
+
+use super::bytes::{Stream, Text};
+use super::delimited::Layout;
+use super::sniff::{Sniffed, sniff};
+use super::tokens::{Dialect, Window, count_line_ends};
+use crate::error::{Error, Result};
+use crate::input::limits::MAX_ROW_BYTES;
+use crate::input::options::TextOptions;
+use crate::scan::ListedFile;
+
+/// Fixed, so that planning and every scan find the same header.
+const SNIFF_BYTES: usize = 32 << 10;
+
+/// The longest row and its line end.
+const MOST_BYTES: usize = MAX_ROW_BYTES + 2;
+
+pub(super) struct Block {
+    pub(super) bytes: Vec<u8>,
+    pub(super) first_line: u64,
+    pub(super) line_ends: u64,
+    pub(super) is_last: bool,
+    is_transcoded: bool,
+}
+
+/// A row that cannot be read.
+pub(super) struct Fault {
+    pub(super) span: Range<usize>,
+    pub(super) why: String,
+    pub(super) advice: &'static str,
+}
+
+impl Fault {
+    pub(super) fn new(span: Range<usize>, why: impl Into<String>, advice: &'static str) -> Self {
+        let why = why.into();
+        Self { span, why, advice }
+    }
+
+    pub(super) fn error(&self, file: &ListedFile, line: u64) -> Error {
+        let Self { why, advice, .. } = self;
+        Error::failed(format!(
+            "{file}, line {line}: {why}; {advice}, or set bad rows aside with --rejects FILE"
+        ))
+    }
+}
+
+pub(super) const ENCODING_ADVICE: &str =
+    "name the file's encoding, as in --table-option NAME.encoding=windows-1252";
+
+impl Block {
+    pub(super) fn window(&self) -> Window<'_> {
+        let (bytes, is_whole) = (&self.bytes[..], true);
+        Window { bytes, is_whole }
+    }
+
+    pub(super) fn line_at(&self, offset: usize) -> u64 {
+        self.first_line + count_line_ends(&self.bytes[..offset])
+    }
+
+    pub(super) fn text(&self, span: Range<usize>) -> Result<&str, Fault> {
+        let why = match simdutf8::basic::from_utf8(&self.bytes[span.clone()]) {
+            Ok(text) if !(self.is_transcoded && text.contains('\u{fffd}')) => return Ok(text),
+            Ok(_) => "the row has bytes that are not in its encoding, or U+FFFD",
+            Err(_) => "the row is not UTF-8",
+        };
+        Err(Fault::new(span, why, ENCODING_ADVICE))
+    }
+}
+
+pub(super) struct Blocks {
+    file: ListedFile,
+    text: Text,
+    pending: Vec<u8>,
+    has_more: bool,
+    line: u64,
+    dialect: Dialect,
+}
+
+impl Blocks {
+    pub(super) fn open(file: &ListedFile, stored: Stream, options: &TextOptions) -> Result<Self> {
+        let mut blocks = Self {
+            file: file.clone(),
+            text: Text::new(file, stored, options.encoding.as_deref())?,
+            pending: Vec::new(),
+            has_more: true,
+            line: 1,
+            dialect: Dialect::LINES,
+        };
+        blocks.skip_lines(options.skip_rows.unwrap_or(0))?;
+        Ok(blocks)
+    }
+
+    /// Reads up to the first row of delimited text. A file with nothing in it has no layout.
+    pub(super) fn read_header(&mut self, options: &TextOptions) -> Result<Option<Layout>> {
+        let mut length = SNIFF_BYTES;
+        loop {
+            let (file, line) = (self.file.clone(), self.line);
+            let is_final = length >= MOST_BYTES;
+            let sniffed = sniff(&file, self.window(length)?, is_final, options);
+            match sniffed.map_err(|refusal| {
+                let line = line + count_line_ends(&self.pending[..refusal.offset]);
+                Error::failed(format!("{file}, line {line}: {}", refusal.why))
+            })? {
+                Sniffed::Empty => return Ok(None),
+                Sniffed::Table { layout, first_row } => {
+                    self.take(first_row);
+                    self.dialect = layout.dialect;
+                    return Ok(Some(*layout));
+                }
+                Sniffed::TooLittle if is_final => return Err(self.too_long()),
+                Sniffed::TooLittle => length = MOST_BYTES.min(length * 4),
+            }
+        }
+    }
+
+    /// The next rows: `length` bytes of them at most, unless one row is longer.
+    pub(super) fn next(&mut self, mut length: usize) -> Result<Option<Block>> {
+        let dialect = self.dialect;
+        loop {
+            let window = self.window(length)?;
+            let end = match window.is_whole {
+                true => window.bytes.len(),
+                false => dialect.last_row_end(window.bytes),
+            };
+            if end > 0 || window.is_whole {
+                return Ok((end > 0).then(|| self.take(end)));
+            } else if length >= MOST_BYTES {
+                return Err(self.too_long());
+            }
+            length = MOST_BYTES.min(length * 2);
+        }
+    }
+
+    fn skip_lines(&mut self, lines: u64) -> Result<()> {
+        while self.line <= lines {
+            let Some(mut block) = self.next(SNIFF_BYTES)? else {
+                break;
+            };
+            let (mut line, mut at) = (block.first_line, 0);
+            while line <= lines && at < block.bytes.len() {
+                at = block
+                    .window()
+                    .line(at)
+                    .map_or(block.bytes.len(), |it| it.next);
+                line += 1;
+            }
+            block.bytes.drain(..at);
+            self.pending.splice(..0, block.bytes);
+            self.line = line;
+        }
+        Ok(())
+    }
+
+    fn window(&mut self, length: usize) -> Result<Window<'_>> {
+        if self.has_more {
+            self.has_more = self.text.fill(&mut self.pending, length + 1)?;
+        }
+        Ok(Window {
+            bytes: &self.pending[..length.min(self.pending.len())],
+            is_whole: self.pending.len() <= length,
+        })
+    }
+
+    fn take(&mut self, length: usize) -> Block {
+        let rest = self.pending.split_off(length);
+        let bytes = std::mem::replace(&mut self.pending, rest);
+        let (first_line, line_ends) = (self.line, count_line_ends(&bytes));
+        self.line += line_ends;
+        Block {
+            bytes,
+            first_line,
+            line_ends,
+            is_last: !self.has_more && self.pending.trim_ascii().is_empty(),
+            is_transcoded: self.text.is_transcoded,
+        }
+    }
+
+    fn too_long(&self) -> Error {
+        let spans_lines = count_line_ends(&self.pending[..MAX_ROW_BYTES]) > 0;
+        let cause = match spans_lines {
+            true => {
+                ", as when a quote is never closed; close it, or set --table-option NAME.quote=none"
+            }
+            false if self.pending.starts_with(b"[") => {
+                "; if the file is one JSON array, make it JSON lines with jq -c '.[]'"
+            }
+            false => "",
+        };
+        Error::failed(format!(
+            "{}, line {}: the row is longer than the limit of {} MiB{cause}",
+            self.file,
+            self.line,
+            MAX_ROW_BYTES >> 20
+        ))
+    }
+}

@@ -1,0 +1,28 @@
+//! Delimited text and JSON lines.
+//!
+//! One thread reads a file from its start and cuts it into blocks of whole rows, which costs little
+//! more than copying it. All cores then parse the blocks. No thread has to guess whether a line
+//! break is inside quotes, line numbers are exact, and compressed files take the same path.
+
+mod blocks;
+mod bytes;
+mod delimited;
+mod header;
+mod json;
+mod json_columns;
+mod parse;
+mod reader;
+#[cfg(test)]
+mod round_trip;
+mod sample;
+mod shape;
+mod sniff;
+mod table;
+mod tokens;
+
+#[cfg(feature = "cluster")]
+pub(crate) use parse::Spec;
+#[cfg(feature = "cluster")]
+pub(crate) use reader::TextReader;
+pub(super) use sample::survey;
+pub(super) use table::TextTable;

@@ -1,0 +1,250 @@
+//! A block of rows to record batches and bad rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array,
+};
+use arrow::compute::filter;
+use arrow::datatypes::SchemaRef;
+use serde::{Deserialize, Serialize};
+
+use super::blocks::{Block, Fault};
+use super::delimited::{Layout, Rows};
+use super::json;
+use super::json_columns::{JsonConverter, Sorter};
+use crate::error::Result;
+use crate::input::options::TextOptions;
+use crate::input::value::{Converter, Misfit, Notation};
+use crate::scan::Names;
+
+/// All that a reader needs besides its schema and its files.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Spec {
+    pub(super) is_json: bool,
+    pub(super) options: TextOptions,
+    pub(super) declared: bool,
+    /// One for each column of the files.
+    pub(super) notations: Vec<Notation>,
+    pub(super) block_bytes: usize,
+    /// How many blocks of one file may be parsed at once.
+    pub(super) blocks_ahead: usize,
+}
+
+const UNDECLARED_ADVICE: &str = "its type was inferred from the first rows, so declare it, as in \
+    CREATE EXTERNAL TABLE name (column VARCHAR, ...) STORED AS CSV LOCATION 'path', or set \
+    --table-option NAME.null_value, decimal or date_format";
+
+const UNDECLARED_JSON_ADVICE: &str = "columns and types were inferred from the first rows, so \
+    declare them, as in CREATE EXTERNAL TABLE name (column VARCHAR, ...) STORED AS JSON LOCATION \
+    'path', or drop new keys with --table-option NAME.extra_columns=ignore";
+
+const DECLARED_ADVICE: &str =
+    "declare another type, or set --table-option NAME.null_value, decimal or date_format";
+
+pub(super) struct Parser {
+    pub(super) spec: Arc<Spec>,
+    pub(super) file_schema: SchemaRef,
+    pub(super) names: Names,
+    /// The columns to convert, and their schema.
+    pub(super) columns: Vec<usize>,
+    pub(super) schema: SchemaRef,
+    pub(super) batch_size: usize,
+    pub(super) stops_at_fault: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Parsed {
+    pub(super) batches: Vec<RecordBatch>,
+    /// In order, and one to a row.
+    pub(super) faults: Vec<Fault>,
+}
+
+/// A layout, and which of its fields each of a parser's columns is.
+pub(super) struct Mapped {
+    layout: Layout,
+    fields: Vec<Option<usize>>,
+}
+
+impl Parser {
+    pub(super) fn map(&self, layout: Layout) -> Mapped {
+        let mut by_column = vec![None; self.file_schema.fields().len()];
+        for (field, column) in self.names.find_each(&layout.names).into_iter().enumerate() {
+            column.inspect(|&column| by_column[column] = Some(field));
+        }
+        let fields = self
+            .columns
+            .iter()
+            .map(|&column| by_column[column])
+            .collect();
+        Mapped { layout, fields }
+    }
+
+    /// JSON lines have no layout.
+    pub(super) fn parse(&self, block: &Block, mapped: Option<&Mapped>) -> Result<Parsed> {
+        // Even batches, as a full one and a scrap would be copied together further on.
+        let lines = block.line_ends as usize + 1;
+        let rows = lines.div_ceil(lines.div_ceil(self.batch_size));
+        let mut parsed = Parsed::default();
+        match mapped {
+            Some(mapped) => self.delimited(block, mapped, rows, &mut parsed)?,
+            None => self.json_lines(block, rows, &mut parsed)?,
+        }
+        parsed.faults.sort_by_key(|fault| fault.span.start);
+        parsed.faults.dedup_by_key(|fault| fault.span.start);
+        Ok(parsed)
+    }
+
+    fn goes_on(&self, parsed: &Parsed) -> bool {
+        !self.stops_at_fault || parsed.faults.is_empty()
+    }
+
+    fn delimited(
+        &self,
+        block: &Block,
+        mapped: &Mapped,
+        most: usize,
+        parsed: &mut Parsed,
+    ) -> Result<()> {
+        let mut rows = Rows::new(block, &mapped.layout, &self.spec.options);
+        let wanted: Vec<_> = mapped.fields.iter().flatten().copied().collect();
+        let mut cells: Vec<_> = wanted.iter().map(|_| Vec::with_capacity(most)).collect();
+        let mut spans = Vec::with_capacity(most);
+        while self.goes_on(parsed) {
+            spans.clear();
+            cells.iter_mut().for_each(Vec::clear);
+            while spans.len() < most
+                && self.goes_on(parsed)
+                && let Some(row) = rows.next()
+            {
+                match row {
+                    Ok(span) => {
+                        spans.push(span);
+                        for (column, &field) in cells.iter_mut().zip(&wanted) {
+                            column.push(rows.cell(field));
+                        }
+                    }
+                    Err(fault) => parsed.faults.push(fault),
+                }
+            }
+            if spans.is_empty() {
+                break;
+            }
+            let mut present = cells.iter();
+            self.batch(&spans, parsed, |at, misfits| {
+                let data_type = self.schema.field(at).data_type();
+                match mapped.fields[at].and_then(|_| present.next()) {
+                    Some(cells) => self.converter(at).convert(cells, data_type, misfits),
+                    None => Ok(new_null_array(data_type, spans.len())),
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn json_lines(&self, block: &Block, most: usize, parsed: &mut Parsed) -> Result<()> {
+        let options = &self.spec.options;
+        let allows_unknown = self.spec.declared || options.ignore_extra_columns;
+        let mut sorter = Sorter::new(&self.names, allows_unknown);
+        let mut places = vec![None; self.names.all().len()];
+        for (at, &column) in self.columns.iter().enumerate() {
+            places[column] = Some(at);
+        }
+        let mut objects = json::objects(block);
+        while self.goes_on(parsed) {
+            let mut values = vec![Vec::new(); self.columns.len()];
+            let mut spans = Vec::with_capacity(most);
+            while spans.len() < most
+                && self.goes_on(parsed)
+                && let Some(object) = objects.next()
+            {
+                let row = spans.len();
+                values.iter_mut().for_each(|column| column.push(None));
+                let sorted = object.and_then(|(span, members)| {
+                    let put = |column: usize, json| {
+                        places[column].inspect(|&at| values[at][row] = Some(json));
+                    };
+                    match sorter.sort(&members, put) {
+                        Ok(()) => Ok(span),
+                        Err(why) => Err(Fault::new(span, format!("the row{why}"), self.advice())),
+                    }
+                });
+                match sorted {
+                    Ok(span) => spans.push(span),
+                    Err(fault) => {
+                        values.iter_mut().for_each(|column| column.truncate(row));
+                        parsed.faults.push(fault);
+                    }
+                }
+            }
+            if spans.is_empty() {
+                break;
+            }
+            self.batch(&spans, parsed, |at, misfits| {
+                let converter = JsonConverter {
+                    scalars: self.converter(at),
+                    null_value: options.null_value.as_deref(),
+                    allows_unknown,
+                };
+                converter.convert(&values[at], self.schema.field(at).data_type(), misfits)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn converter(&self, at: usize) -> Converter<'_> {
+        Converter {
+            notation: self.spec.notations[self.columns[at]],
+            formats: &self.spec.options.formats,
+            declared: self.spec.declared,
+        }
+    }
+
+    fn advice(&self) -> &'static str {
+        match (self.spec.declared, self.spec.is_json) {
+            (true, _) => DECLARED_ADVICE,
+            (false, true) => UNDECLARED_JSON_ADVICE,
+            (false, false) => UNDECLARED_ADVICE,
+        }
+    }
+
+    /// Adds a batch of the rows at `spans`, less those in which `convert` finds a misfit.
+    fn batch(
+        &self,
+        spans: &[Range<usize>],
+        parsed: &mut Parsed,
+        mut convert: impl FnMut(usize, &mut Vec<Misfit>) -> Result<ArrayRef>,
+    ) -> Result<()> {
+        let (mut arrays, mut misfits) = (Vec::new(), Vec::new());
+        let mut good = vec![true; spans.len()];
+        for (at, field) in self.schema.fields().iter().enumerate() {
+            let array = convert(at, &mut misfits)?;
+            if !field.is_nullable() {
+                let why = || " is NOT NULL but has no value".to_owned();
+                let nulls = (0..array.len()).filter(|&row| array.is_null(row));
+                misfits.extend(nulls.map(|row| Misfit { row, why: why() }));
+            }
+            for Misfit { row, why } in misfits.drain(..) {
+                if std::mem::take(&mut good[row]) {
+                    let why = format!("column {}{why}", field.name());
+                    parsed
+                        .faults
+                        .push(Fault::new(spans[row].clone(), why, self.advice()));
+                }
+            }
+            arrays.push(array);
+        }
+        let rows = good.iter().filter(|good| **good).count();
+        if rows < spans.len() {
+            let good = BooleanArray::from(good);
+            for array in &mut arrays {
+                *array = filter(array, &good)?;
+            }
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let batch = RecordBatch::try_new_with_options(Arc::clone(&self.schema), arrays, &options)?;
+        parsed.batches.push(batch);
+        Ok(())
+    }
+}

@@ -1,0 +1,287 @@
+//! Text files as a DataFusion source.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileOpenFuture, FileOpener, FileScanConfig, FileSource,
+};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::projection::{ProjectionExprs, Projector};
+use datafusion::physical_expr::utils::reassign_expr_columns;
+use datafusion::physical_expr_adapter::replace_columns_with_literals;
+use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
+use datafusion::physical_plan::apply_expression_roots;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use object_store::ObjectStore;
+use tokio::sync::mpsc;
+
+use super::blocks::{Block, Blocks};
+use super::bytes::{self, Stream};
+use super::parse::{Mapped, Parsed, Parser, Spec};
+use super::tokens::count_line_ends;
+use crate::error::Error;
+use crate::input::Rejects;
+use crate::input::rejects::Reject;
+use crate::scan::ListedFile;
+
+const MOST_REQUESTS: usize = 16;
+
+#[derive(Clone)]
+pub(crate) struct TextReader {
+    spec: Arc<Spec>,
+    schema: TableSchema,
+    projection: ProjectionExprs,
+    rejecting: Option<Rejecting>,
+    batch_size: usize,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+#[derive(Clone)]
+pub(super) struct Rejecting {
+    pub(super) rejects: Arc<Rejects>,
+    pub(super) rules: u64,
+    /// These columns are converted even if unused, so that every scan rejects the same rows.
+    pub(super) checked: Arc<[usize]>,
+}
+
+#[cfg(feature = "cluster")]
+impl TextReader {
+    pub(crate) fn spec(&self) -> Spec {
+        Spec::clone(&self.spec)
+    }
+
+    pub(crate) fn from_spec(spec: Spec, table_schema: TableSchema) -> Arc<dyn FileSource> {
+        Arc::new(Self::new(spec, table_schema, None))
+    }
+}
+
+impl TextReader {
+    pub(super) fn new(spec: Spec, schema: TableSchema, rejecting: Option<Rejecting>) -> Self {
+        let all: Vec<_> = (0..schema.table_schema().fields().len()).collect();
+        Self {
+            spec: Arc::new(spec),
+            projection: ProjectionExprs::from_indices(&all, schema.table_schema()),
+            schema,
+            rejecting,
+            batch_size: usize::MAX,
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
+    }
+}
+
+impl FileSource for TextReader {
+    fn create_file_opener(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        _partition: usize,
+    ) -> Result<Arc<dyn FileOpener>> {
+        let file_schema = Arc::clone(self.schema.file_schema());
+        let mut columns = BTreeSet::from_iter(self.projection.column_indices());
+        columns.retain(|&column| column < file_schema.fields().len());
+        columns.extend(self.rejecting.iter().flat_map(|it| it.checked.iter()));
+        let columns = Vec::from_iter(columns);
+        let parser = Arc::new(Parser {
+            spec: Arc::clone(&self.spec),
+            names: file_schema
+                .fields()
+                .iter()
+                .map(|field| field.name())
+                .collect(),
+            schema: Arc::new(file_schema.project(&columns)?),
+            file_schema,
+            columns,
+            batch_size: self.batch_size,
+            stops_at_fault: self.rejecting.is_none(),
+        });
+        Ok(Arc::new(Opener {
+            output: config.projected_schema()?,
+            url: config.object_store_url.clone(),
+            reader: self.clone(),
+            store,
+            parser,
+        }))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
+        Arc::new(Self {
+            batch_size: batch_size.max(1),
+            ..self.clone()
+        })
+    }
+
+    fn projection(&self) -> Option<&ProjectionExprs> {
+        Some(&self.projection)
+    }
+
+    fn try_pushdown_projection(
+        &self,
+        projection: &ProjectionExprs,
+    ) -> Result<Option<Arc<dyn FileSource>>> {
+        Ok(Some(Arc::new(Self {
+            projection: self.projection.try_merge(projection)?,
+            ..self.clone()
+        })))
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        &self.metrics
+    }
+
+    fn file_type(&self) -> &str {
+        if self.spec.is_json { "jsonl" } else { "csv" }
+    }
+
+    /// A file is shared among threads block by block, not by byte range.
+    fn supports_repartitioning(&self) -> bool {
+        false
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        apply_expression_roots(self.projection.iter().map(|column| &column.expr), visit)
+    }
+}
+
+struct Opener {
+    reader: TextReader,
+    store: Arc<dyn ObjectStore>,
+    url: ObjectStoreUrl,
+    parser: Arc<Parser>,
+    output: SchemaRef,
+}
+
+impl FileOpener for Opener {
+    fn open(&self, file: PartitionedFile) -> Result<FileOpenFuture> {
+        let keys = self
+            .reader
+            .schema
+            .table_partition_cols()
+            .iter()
+            .map(|key| key.name().as_str());
+        let directories: HashMap<_, _> = keys.zip(&file.partition_values).collect();
+        let projection = self.reader.projection.clone().try_map_exprs(|expr| {
+            let expr = replace_columns_with_literals(expr, &directories)?;
+            reassign_expr_columns(expr, &self.parser.schema)
+        })?;
+        let projection = rewrite_input_file_name_in_projection(projection, file.path().as_ref())?;
+        let scan = Arc::new(FileScan {
+            projector: projection.make_projector(&self.parser.schema)?,
+            file: ListedFile {
+                store: Arc::clone(&self.store),
+                url: self.url.clone(),
+                meta: file.object_meta,
+            },
+            parser: Arc::clone(&self.parser),
+            output: Arc::clone(&self.output),
+            rejecting: self.reader.rejecting.clone(),
+        });
+        Ok(scan.batches().boxed())
+    }
+}
+
+struct FileScan {
+    file: ListedFile,
+    parser: Arc<Parser>,
+    projector: Projector,
+    output: SchemaRef,
+    rejecting: Option<Rejecting>,
+}
+
+/// A block on its way through a parser. It comes back only if it has bad rows to quote.
+type Parsing = SpawnedTask<Result<(Parsed, Option<Block>)>>;
+
+impl FileScan {
+    async fn batches(self: Arc<Self>) -> Result<stream::BoxStream<'static, Result<RecordBatch>>> {
+        let ahead = self.parser.spec.blocks_ahead.max(1);
+        let stored = bytes::stored(&self.file, ahead.min(MOST_REQUESTS)).await?;
+        let (sender, receiver) = mpsc::channel(ahead);
+        let scan = Arc::clone(&self);
+        let cutter = SpawnedTask::spawn_blocking(move || scan.cut(stored, &sender));
+        let blocks = stream::try_unfold(
+            (self, receiver, cutter),
+            |(scan, mut receiver, cutter)| async {
+                let Some(parsing) = receiver.recv().await else {
+                    cutter.await.map_err(Error::from)??;
+                    return Ok::<_, DataFusionError>(None);
+                };
+                let (parsed, block) = parsing.await.map_err(Error::from)??;
+                if let Some(block) = block {
+                    scan.report(&parsed, &block)?;
+                }
+                let batches = stream::iter(parsed.batches).map(Ok::<_, DataFusionError>);
+                Ok(Some((batches, (scan, receiver, cutter))))
+            },
+        );
+        Ok(blocks.try_flatten().boxed())
+    }
+
+    /// Runs until the file ends, or until nobody wants its rows.
+    fn cut(self: Arc<Self>, stored: Stream, sender: &mpsc::Sender<Parsing>) -> Result<()> {
+        let spec = &self.parser.spec;
+        let mut blocks = Blocks::open(&self.file, stored, &spec.options)?;
+        let mut mapped = None;
+        if !spec.is_json {
+            let Some(layout) = blocks.read_header(&spec.options)? else {
+                return Ok(());
+            };
+            mapped = Some(Arc::new(self.parser.map(layout)));
+        }
+        while let Some(block) = blocks.next(spec.block_bytes)? {
+            let (scan, mapped) = (Arc::clone(&self), mapped.clone());
+            let parsing = SpawnedTask::spawn(async move { scan.parse(block, mapped.as_deref()) });
+            if sender.blocking_send(parsing).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn parse(&self, block: Block, mapped: Option<&Mapped>) -> Result<(Parsed, Option<Block>)> {
+        let parsed = self.parser.parse(&block, mapped);
+        let mut parsed = parsed.map_err(|error| self.file.fault(error))?;
+        for batch in &mut parsed.batches {
+            let (_, columns, rows) = self.projector.project_batch(batch)?.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            *batch =
+                RecordBatch::try_new_with_options(Arc::clone(&self.output), columns, &options)?;
+        }
+        let block = (!parsed.faults.is_empty()).then_some(block);
+        Ok((parsed, block))
+    }
+
+    fn report(&self, parsed: &Parsed, block: &Block) -> Result<(), Error> {
+        let (file, mut line, mut counted) = (self.file.to_string(), block.first_line, 0);
+        for fault in &parsed.faults {
+            line += count_line_ends(&block.bytes[counted..fault.span.start]);
+            counted = fault.span.start;
+            let Some(Rejecting { rejects, rules, .. }) = &self.rejecting else {
+                return Err(fault.error(&self.file, line));
+            };
+            let reject = Reject {
+                file: &file,
+                line,
+                error: &fault.why,
+                text: &String::from_utf8_lossy(&block.bytes[fault.span.clone()]),
+            };
+            rejects.add(&reject, *rules)?;
+        }
+        Ok(())
+    }
+}

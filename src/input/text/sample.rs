@@ -1,0 +1,260 @@
+//! The columns of many text files, from the first rows of each.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::runtime::SpawnedTask;
+use futures::{StreamExt, stream};
+
+use super::blocks::{Block, Blocks};
+use super::bytes::{self, Stream};
+use super::delimited::{Layout, Rows};
+use super::json;
+use super::parse::Spec;
+use super::shape::{Columns, Observer, Shape, merge_each};
+use super::table::TextTable;
+use crate::error::{Error, Result};
+use crate::input::Rejects;
+use crate::input::limits::MAX_COLUMNS;
+use crate::input::options::TextOptions;
+use crate::input::survey::{Survey, too_many_columns};
+use crate::input::value::{Mark, Notation, Traits};
+use crate::scan::ListedFile;
+
+/// The files share the first of these, and each gets between the other two.
+const SAMPLE_BYTES: usize = 32 << 20;
+const LEAST_FILE_BYTES: usize = 8 << 10;
+const MOST_FILE_BYTES: usize = 2 << 20;
+
+/// While a date or a number is in doubt, a file's sample may grow by this factor to settle it.
+const PATIENCE: usize = 64;
+
+const BLOCK_BYTES: usize = 1 << 20;
+
+pub(in crate::input) struct Sample {
+    shapes: Vec<Shape>,
+    /// What all columns together show.
+    telling: Traits,
+    points_by_default: bool,
+    is_json: bool,
+    options: TextOptions,
+}
+
+pub(in crate::input) async fn survey(
+    files: &[ListedFile],
+    at_once: usize,
+    is_json: bool,
+    options: TextOptions,
+) -> Result<(Survey, Sample)> {
+    let bytes = (SAMPLE_BYTES / files.len().max(1)).clamp(LEAST_FILE_BYTES, MOST_FILE_BYTES);
+    let shared = Arc::new(options.clone());
+    let samples = stream::iter(0..files.len()).map(|at| {
+        let (file, options) = (files[at].clone(), Arc::clone(&shared));
+        SpawnedTask::spawn(async move {
+            let stored = bytes::stored(&file, 1).await?;
+            let read = move || FileSample::read(&file, stored, is_json, bytes, &options);
+            SpawnedTask::spawn_blocking(read).await?
+        })
+    });
+    let mut samples = samples.buffered(at_once).enumerate();
+    let (mut survey, mut shapes, mut points_by_default) = (Survey::default(), Vec::new(), true);
+    while let Some((at, sample)) = samples.next().await {
+        let sample: Result<FileSample> = sample?;
+        survey
+            .files
+            .push(sample.as_ref().map(|_| None).map_err(Error::clone));
+        let Ok(sample) = sample else { continue };
+        let places = survey.admit(sample.columns.names.all());
+        let places = places.map_err(|error| files[at].fault(error))?;
+        merge_each(&mut shapes, &places, sample.columns.shapes);
+        if shapes.iter().map(Shape::width).sum::<usize>() > MAX_COLUMNS {
+            return Err(files[at].fault(too_many_columns()));
+        }
+        points_by_default &= sample.points_by_default;
+        survey.first_fault = survey.first_fault.or(sample.first_fault);
+    }
+    let sample = Sample {
+        telling: telling(&shapes),
+        shapes,
+        points_by_default,
+        is_json,
+        options,
+    };
+    let fields = survey
+        .names
+        .all()
+        .iter()
+        .zip(&sample.shapes)
+        .map(|(name, shape)| {
+            let data_type = shape.data_type(name, sample.notation(shape), DataType::Utf8View)?;
+            Ok(Field::new(name, data_type, true))
+        });
+    survey.fields = fields.collect();
+    Ok((survey, sample))
+}
+
+fn telling(shapes: &[Shape]) -> Traits {
+    let each = shapes.iter().map(Shape::telling);
+    each.fold(Traits::default(), |all, one| all | one)
+}
+
+impl Sample {
+    fn notation(&self, shape: &Shape) -> Notation {
+        let own = shape.telling() | shape.evidence.traits;
+        let mark = self.options.decimal.or(own.mark(self.telling));
+        Notation {
+            mark: if self.is_json {
+                Some(Mark::Point)
+            } else {
+                mark
+            },
+            points_by_default: self.points_by_default,
+            order: self.options.formats.order().or(own.order(self.telling)),
+        }
+    }
+
+    pub(in crate::input) fn into_table(
+        self,
+        survey: &Survey,
+        schema: &Schema,
+        declared: bool,
+        rejects: Option<Arc<Rejects>>,
+    ) -> TextTable {
+        let unseen = Shape::default();
+        let columns = schema.fields().iter().map(|field| {
+            let shape = survey
+                .names
+                .find(field.name())
+                .map_or(&unseen, |at| &self.shapes[at]);
+            let notation = self.notation(shape);
+            (
+                notation,
+                shape.doubt(field.name(), field.data_type(), notation),
+            )
+        });
+        let (notations, doubts) = columns.unzip();
+        // A short JSON row can leave out thousands of keys, each of which takes memory as a NULL.
+        let sparse = self.shapes.iter().map(Shape::width).sum::<usize>() / 100;
+        let spec = Spec {
+            block_bytes: BLOCK_BYTES / if self.is_json { 1 + sparse } else { 1 },
+            blocks_ahead: 1,
+            is_json: self.is_json,
+            declared,
+            options: self.options,
+            notations,
+        };
+        TextTable {
+            spec,
+            doubts,
+            rejects,
+        }
+    }
+}
+
+struct FileSample {
+    columns: Columns,
+    /// Semicolons go with decimal commas, so there 1.234 is not taken for a fraction unasked.
+    points_by_default: bool,
+    /// Explains a table of JSON lines in which no row tells the columns.
+    first_fault: Option<Error>,
+}
+
+impl FileSample {
+    fn read(
+        file: &ListedFile,
+        stored: Stream,
+        is_json: bool,
+        bytes: usize,
+        options: &TextOptions,
+    ) -> Result<Self> {
+        let mut blocks = Blocks::open(file, stored, options)?;
+        let mut sample = Self {
+            columns: Columns::default(),
+            points_by_default: true,
+            first_fault: None,
+        };
+        let mut observer = Observer {
+            options,
+            file: file.to_string().into(),
+            columns: 0,
+        };
+        let layout = match is_json {
+            true => None,
+            false => match blocks.read_header(options)? {
+                None => return Ok(sample),
+                layout => layout,
+            },
+        };
+        if let Some(layout) = &layout {
+            sample.columns.names = layout.names.iter().collect();
+            sample
+                .columns
+                .shapes
+                .resize_with(layout.names.len(), Shape::default);
+            sample.points_by_default = layout.dialect.delimiter != b';';
+        }
+        let mut read = 0;
+        while let Some(block) = blocks.next(bytes)? {
+            read += block.bytes.len();
+            match &layout {
+                Some(layout) => sample.observe_rows(&block, layout, &observer),
+                None => sample.observe_objects(&block, file, &mut observer)?,
+            }
+            let is_unsettled = options.formats.order().is_none()
+                && telling(&sample.columns.shapes).is_unsettled(sample.points_by_default);
+            if read
+                >= if is_unsettled {
+                    PATIENCE * bytes
+                } else {
+                    bytes / 2
+                }
+            {
+                break;
+            }
+        }
+        if sample.points_by_default {
+            let whole_file = telling(&sample.columns.shapes);
+            for shape in &mut sample.columns.shapes {
+                shape.evidence.traits = shape.evidence.traits.assuming_points(whole_file);
+            }
+        }
+        Ok(sample)
+    }
+
+    fn observe_objects(
+        &mut self,
+        block: &Block,
+        file: &ListedFile,
+        observer: &mut Observer,
+    ) -> Result<()> {
+        for object in json::objects(block) {
+            match object {
+                Ok((span, members)) => {
+                    let place = || format!("{file}, line {}", block.line_at(span.start));
+                    let observed = observer.object(&mut self.columns, &members, &place);
+                    observed.map_err(|why| Error::failed(format!("{}: {why}", place())))?;
+                }
+                Err(fault) => {
+                    let error = || fault.error(file, block.line_at(fault.span.start));
+                    self.first_fault.get_or_insert_with(error);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn observe_rows(&mut self, block: &Block, layout: &Layout, observer: &Observer) {
+        let options = observer.options;
+        let mut rows = Rows::new(block, layout, options);
+        while let Some(row) = rows.next() {
+            let Ok(span) = row else { continue };
+            let place = || format!("{}, line {}", observer.file, block.line_at(span.start));
+            for (column, shape) in self.columns.shapes.iter_mut().enumerate() {
+                if let Some(text) = rows.cell(column) {
+                    let traits = Traits::of_field(&text, options.decimal, &options.formats);
+                    shape.evidence.note(traits, &text, &place);
+                }
+            }
+        }
+    }
+}
