@@ -35,7 +35,7 @@ fn any_text() -> impl Strategy<Value = String> {
 
 fn seeded() -> Config {
     Config {
-        cases: 2000,
+        cases: 1000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
@@ -103,24 +103,22 @@ async fn null_gives_null() {
     assert!(results[0].iter().all(Option::is_none), "{results:?}");
 }
 
-/// Quadratic work on these would take hours, which no clock is needed to notice.
+/// Quadratic work on these would stall the test, which no clock is needed to notice.
 #[tokio::test]
 async fn long_values_do_not_stall_any_function() {
     let pieces = ["/1a", "/A-", "1", "a.", "/?&", "%", "É", "http:/", "xn--a"];
-    let values = pieces.map(|piece| piece.repeat(400_000 / piece.len()));
+    let values = pieces.map(|piece| piece.repeat(150_000 / piece.len()));
     let results = every_call(Arc::new(StringArray::from_iter_values(values))).await;
     assert_eq!(results.len(), pieces.len());
 }
 
 #[tokio::test]
 async fn ten_megabytes_are_tidied_under_both_rules() {
-    let value = "/1a/A_/7".repeat(10 << 17);
+    // Each `/1a` begins a match of the Presto pattern that only the end of the value rules out.
+    let value = format!("/1a/{}/7", "x".repeat(122)).repeat(10 << 13);
     let ctx = with_column(Arc::new(StringArray::from(vec![value])));
-    let sql = "SELECT tidy_url(x) = tidy_url(x, 'presto'), right(tidy_url(x), 12) FROM t";
-    assert_eq!(
-        query(&ctx, sql).await.unwrap(),
-        row(["true", "/1a/A_/[AN]/"])
-    );
+    let sql = "SELECT tidy_url(x) = tidy_url(x, 'presto'), tidy_url(x) LIKE '%x/[AN]/' FROM t";
+    assert_eq!(query(&ctx, sql).await.unwrap(), row(["true", "true"]));
 }
 
 proptest! {

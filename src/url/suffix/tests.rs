@@ -112,3 +112,15 @@ fn a_long_label_matches_only_as_a_whole() {
         assert_eq!(list.tld(host), None, "{host}");
     }
 }
+
+#[test]
+fn a_list_that_grows_rule_by_rule_loses_none() {
+    let names = || (0..3000).map(|n| format!("site-{n}.t{}", n % 50));
+    let mut rules = Rules::default();
+    names().for_each(|name| rules.add(&name).unwrap());
+    let list = SuffixList::from(rules);
+    for name in names() {
+        assert_eq!(list.tld(&format!("a.{name}")).as_deref(), Some(&*name));
+        assert_eq!(list.tld(&format!("a{name}")), None);
+    }
+}
