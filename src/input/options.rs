@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::format::Format;
 use super::value::{Formats, Mark};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result};
 use crate::store::Access;
+use crate::wording::suggestion;
 
 const KEYS: [&str; 15] = [
     "format",

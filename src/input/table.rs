@@ -11,9 +11,10 @@ use super::format::{Format, is_marker};
 use super::provider::{Contents, InputTable};
 use super::survey::Survey;
 use super::{Found, Rejects, TableOptions, parquet, text};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result};
 use crate::scan::Names;
 use crate::store::Location;
+use crate::wording::suggestion;
 
 /// `declared` chooses the columns and their types. Directory columns come last, declared or not.
 pub(crate) async fn table(

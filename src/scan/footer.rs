@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, TimeUnit};
 use bytes::Bytes;
 use datafusion::datasource::listing::PartitionedFile;
@@ -11,12 +12,12 @@ use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
 use datafusion::datasource::physical_plan::parquet::Int96Coercer;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, Stream, StreamExt};
 use object_store::{OBJECT_STORE_COALESCE_DEFAULT, ObjectStore, coalesce_ranges};
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::arrow::parquet_to_arrow_schema;
+use parquet::arrow::{ParquetRecordBatchStreamBuilder, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
@@ -42,6 +43,27 @@ pub(crate) async fn read_footer(file: &ListedFile) -> Result<(Schema, usize)> {
     };
     let result = AssertUnwindSafe(read).catch_unwind().await;
     result.unwrap_or_else(|_| Err(damaged(file, &"its footer cannot be decoded")))
+}
+
+/// All of a Parquet file's rows, in the types that it was written with.
+pub(crate) async fn read_batches(
+    file: &ListedFile,
+) -> Result<impl Stream<Item = Result<RecordBatch>>> {
+    let attribute = |error| match error {
+        ParquetError::External(own) if own.is::<Error>() => Error::failed(own.to_string()),
+        other => damaged(file, &other),
+    };
+    let builder =
+        ParquetRecordBatchStreamBuilder::new(Ranges::new(file.clone(), Count::new())).await;
+    let batches = builder
+        .and_then(|builder| builder.build())
+        .map_err(attribute)?;
+    Ok(AssertUnwindSafe(batches)
+        .catch_unwind()
+        .map(move |batch| match batch {
+            Ok(batch) => batch.map_err(attribute),
+            Err(_panic) => Err(damaged(file, &"a page cannot be decoded")),
+        }))
 }
 
 fn damaged(file: &ListedFile, why: &dyn std::fmt::Display) -> Error {

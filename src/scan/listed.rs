@@ -70,7 +70,7 @@ impl ListedFile {
         match error {
             object_store::Error::Precondition { .. } => self.changed(),
             object_store::Error::NotFound { .. } => {
-                self.fault("the file is missing: it was removed or replaced after it was listed")
+                self.fault("the file is missing: it was removed after it was listed, or this machine cannot see it")
             }
             error => {
                 // A store says only "bad range" of a file that has become shorter.

@@ -12,10 +12,10 @@ mod parquet;
 mod spread;
 
 pub(crate) use directories::matching_rows;
-pub(crate) use footer::read_footer;
+pub(crate) use footer::{read_batches, read_footer};
 pub(crate) use listed::ListedFile;
 pub(crate) use names::Names;
 pub(crate) use parquet::{ParquetFiles, with_string_views};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::{ParquetReader, Spec as ParquetSpec};
-pub(crate) use spread::plan_scan;
+pub(crate) use spread::{file_scan, plan_scan};

@@ -6,7 +6,9 @@ use datafusion::catalog::Session;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource};
+use datafusion::datasource::physical_plan::{
+    FileGroup, FileScanConfig, FileScanConfigBuilder, FileSource,
+};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -45,6 +47,13 @@ pub(crate) fn plan_scan(
         .with_projection_indices(projection.cloned())?
         .with_limit(limit);
     Ok(DataSourceExec::from_data_source(config.build()))
+}
+
+/// The files that `plan` reads, if it is such a scan.
+pub(crate) fn file_scan(plan: &dyn ExecutionPlan) -> Option<&FileScanConfig> {
+    plan.downcast_ref::<DataSourceExec>()?
+        .data_source()
+        .downcast_ref()
 }
 
 fn estimated_rows(file: &PartitionedFile) -> Option<usize> {

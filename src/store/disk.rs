@@ -52,6 +52,12 @@ impl Disk for LocalDisk {
     }
 }
 
+/// Also true of `/dev/stdout` where that leads to a file.
+pub(super) fn is_device(path: &Path) -> bool {
+    let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+    is_special || (path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc")))
+}
+
 fn unless_missing(result: io::Result<()>) -> io::Result<()> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -12,8 +12,12 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::sync::watch;
 use url::Url;
 
+use super::REQUESTS_IN_FLIGHT;
 use super::disk::Disk;
 use crate::error::{Error, Result};
+
+/// A file system renames across directories under one lock.
+const RENAMES_IN_FLIGHT: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Location {
@@ -153,15 +157,38 @@ impl Location {
         }
     }
 
-    /// Gives this file's bytes the name `target`; false if there is no such file. On S3 the source
-    /// stays, since deleting many at once costs a thousandth of the requests.
-    pub(crate) async fn promote(&self, target: &Self) -> Result<bool> {
-        let result = if self.is_local() {
-            self.store.rename(&self.path, &target.path).await
-        } else {
-            self.store.copy(&self.path, &target.path).await
+    /// Gives each source's bytes its target's name, tells `moved` of each, and returns the places
+    /// in `moves` whose source is not there. On S3 the sources stay, since deleting many at once
+    /// costs a thousandth of the requests.
+    pub(crate) async fn promote_all(
+        &self,
+        moves: Vec<(Path, Path)>,
+        moved: impl Fn(usize),
+    ) -> Result<Vec<usize>> {
+        let promote = |(index, (source, target)): (usize, (Path, Path))| async move {
+            let result = if self.is_local() {
+                self.store.rename(&source, &target).await
+            } else {
+                self.store.copy(&source, &target).await
+            };
+            let found = self.with_path(target).if_present(result)?.is_some();
+            Result::<_>::Ok((index, found))
         };
-        Ok(target.if_present(result)?.is_some())
+        let in_flight = if self.is_local() {
+            RENAMES_IN_FLIGHT
+        } else {
+            REQUESTS_IN_FLIGHT
+        };
+        let results = stream::iter(moves.into_iter().enumerate()).map(promote);
+        let mut results = results.buffer_unordered(in_flight);
+        let mut absent = Vec::new();
+        while let Some((index, found)) = results.try_next().await? {
+            moved(index);
+            if !found {
+                absent.push(index);
+            }
+        }
+        Ok(absent)
     }
 
     /// Deletes files below this place, and on a disk the directories that this leaves empty.
@@ -196,6 +223,10 @@ impl Location {
         self.delete_all(files.await?).await
     }
 
+    pub(crate) fn is_absent_from_disk(&self) -> bool {
+        self.is_local() && !self.on_disk().exists()
+    }
+
     /// Removes this directory from a disk if it is empty. S3 has none to remove.
     pub(crate) fn remove_if_empty(&self) {
         if self.is_local() {
@@ -211,7 +242,7 @@ impl Location {
         self.with_disk(|disk, path| disk.sync_file(path)).await
     }
 
-    fn on_disk(&self) -> PathBuf {
+    pub(crate) fn on_disk(&self) -> PathBuf {
         PathBuf::from(format!("/{}", self.path))
     }
 

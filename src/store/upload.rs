@@ -1,13 +1,17 @@
 //! Writing one file of any size, in bounded memory.
 
+use std::fs::File;
+use std::io::Write;
+
 use bytes::Bytes;
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
+use super::disk::is_device;
 use super::{Busy, Location, unique_id};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Parts are all of one size, as some S3 servers demand. 10,000 of them make 156 GiB.
 const PART_BYTES: usize = 16 << 20;
@@ -18,6 +22,8 @@ pub(crate) struct Upload {
     target: Location,
     /// The hidden name that the file has on a disk until it is whole and synced.
     draft: Option<Location>,
+    /// A pipe or a device, which is written as it is and never replaced.
+    device: Option<File>,
     pending: Vec<Bytes>,
     pending_bytes: usize,
     written: u64,
@@ -35,7 +41,11 @@ impl Upload {
     /// A file that appears whole or not at all, and is durable once finished.
     pub(crate) fn new(target: &Location) -> Result<Self> {
         let mut upload = Self::staged(target);
-        if target.is_local() {
+        if target.is_local() && is_device(&target.on_disk()) {
+            let opened = File::options().append(true).open(target.on_disk());
+            upload.device =
+                Some(opened.map_err(|error| Error::failed(format!("{target}: {error}")))?);
+        } else if target.is_local() {
             let path = target.path.as_ref();
             let directory = path.rsplit_once('/').map_or("", |(parent, _)| parent);
             let directory = target.with_path(Path::parse(directory).unwrap_or_default());
@@ -49,6 +59,7 @@ impl Upload {
         Self {
             target: target.clone(),
             draft: None,
+            device: None,
             pending: Vec::new(),
             pending_bytes: 0,
             written: 0,
@@ -58,6 +69,10 @@ impl Upload {
 
     pub(crate) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
         self.written += bytes.len() as u64;
+        if let Some(device) = &mut self.device {
+            let written = device.write_all(&bytes);
+            return written.map_err(|error| Error::failed(format!("{}: {error}", self.target)));
+        }
         while self.pending_bytes + bytes.len() > PART_BYTES {
             let rest_of_part = bytes.split_to(PART_BYTES - self.pending_bytes);
             self.pending.push(rest_of_part);
@@ -69,8 +84,15 @@ impl Upload {
         Ok(())
     }
 
+    pub(crate) fn pending_bytes(&self) -> usize {
+        self.pending_bytes
+    }
+
     /// Returns the file's size.
     pub(crate) async fn finish(mut self) -> Result<u64> {
+        if self.device.is_some() {
+            return Ok(self.written);
+        }
         let completed = self.complete().await;
         self.target.named(completed)?;
         if let Some(draft) = &self.draft {

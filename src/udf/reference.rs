@@ -2,7 +2,8 @@
 
 use super::function::{Doc, Function};
 use super::{buckets, domains, pages, trino};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result};
+use crate::wording::suggestion;
 
 const INTRODUCTION: &str = "\
 These come on top of DataFusion's own functions. They take any Arrow string encoding, and NULL

@@ -61,6 +61,11 @@ impl TextReader {
     }
 
     pub(crate) fn from_spec(spec: Spec, table_schema: TableSchema) -> Arc<dyn FileSource> {
+        // A task has one core, whatever the plan counted on.
+        let spec = Spec {
+            blocks_ahead: 2,
+            ..spec
+        };
         Arc::new(Self::new(spec, table_schema, None))
     }
 }

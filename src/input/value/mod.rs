@@ -5,7 +5,7 @@ mod evidence;
 mod moment;
 mod number;
 
-pub(super) use convert::{Cell, Converter, Misfit, Notation, sql_name};
+pub(super) use convert::{Cell, Converter, Misfit, Notation};
 pub(super) use evidence::{Evidence, Traits};
 pub(super) use moment::Formats;
 pub(super) use number::Mark;

@@ -1,0 +1,175 @@
+//! A dataset's columns: the types that are stored, and how an append may add to them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::wording::suggestion;
+
+/// Every column but the bucket, each nullable and of its [`stored_type`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Written", try_from = "Written")]
+pub(crate) struct Columns(SchemaRef);
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    /// For people; programs read `arrow`.
+    #[serde(skip_deserializing)]
+    columns: Vec<String>,
+    arrow: String,
+}
+
+impl From<Columns> for Written {
+    fn from(Columns(schema): Columns) -> Self {
+        let describe = |field: &FieldRef| format!("{} {}", field.name(), field.data_type());
+        Self {
+            columns: schema.fields().iter().map(describe).collect(),
+            arrow: parquet::arrow::encode_arrow_schema(&schema),
+        }
+    }
+}
+
+impl TryFrom<Written> for Columns {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        let bytes = BASE64_STANDARD.decode(written.arrow);
+        let bytes = bytes.map_err(|error| error.to_string())?;
+        let schema = arrow::ipc::convert::try_schema_from_ipc_buffer(&bytes);
+        Ok(Self(Arc::new(schema.map_err(|error| error.to_string())?)))
+    }
+}
+
+impl Columns {
+    /// The columns in which the rows of a query are stored.
+    pub(crate) fn storing<'a>(fields: impl IntoIterator<Item = &'a FieldRef>) -> Result<Self> {
+        let mut seen = HashSet::new();
+        let mut stored = Vec::new();
+        for field in fields {
+            let name = field.name();
+            if !seen.insert(name) {
+                return Err(Error::failed(format!(
+                    "the query has two columns named {name}; rename one with AS"
+                )));
+            }
+            let data_type = stored_type(field.data_type()).ok_or_else(|| {
+                Error::failed(format!(
+                    "Parquet cannot hold the column {name}, of type {}; cast it",
+                    field.data_type()
+                ))
+            })?;
+            let mut metadata = field.metadata().clone();
+            metadata.retain(|key, _| key.starts_with("ARROW:extension:"));
+            stored.push(Field::new(name, data_type, true).with_metadata(metadata));
+        }
+        Ok(Self(Arc::new(Schema::new(stored))))
+    }
+
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        &self.0
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Result<&FieldRef> {
+        Ok(&self.0.fields()[find_column(&self.0, name)?])
+    }
+
+    /// These columns under the names and types that `existing` has for them.
+    pub(crate) fn conformed_to(&self, existing: &Self) -> Result<Self> {
+        let conform = |field: &FieldRef| {
+            let twin = existing.field(field.name()).ok().filter(|twin| {
+                twin.name() == field.name() || self.0.index_of(twin.name()).is_err()
+            });
+            let Some(twin) = twin else {
+                return Ok(Arc::clone(field));
+            };
+            match (twin.data_type(), field.data_type()) {
+                (DataType::Null, new) => Ok(retyped(twin, new.clone())),
+                (old, new) if old == new || new.is_null() => Ok(Arc::clone(twin)),
+                (old, new) => Err(Error::failed(format!(
+                    "the column {} is {old} in the dataset and {new} in this job; cast it, or \
+                     rewrite the dataset with --mode overwrite",
+                    twin.name()
+                ))),
+            }
+        };
+        let fields: Result<Vec<_>> = self.0.fields().iter().map(conform).collect();
+        Self::storing(&fields?)
+    }
+
+    /// These columns, and after them those that only `added` has.
+    pub(crate) fn extended_by(&self, added: &Self) -> Result<Self> {
+        let mut fields = self.0.fields().to_vec();
+        for field in added.conformed_to(self)?.0.fields() {
+            match self.0.index_of(field.name()) {
+                Ok(index) => fields[index] = Arc::clone(field),
+                Err(_) => fields.push(Arc::clone(field)),
+            }
+        }
+        Ok(Self(Arc::new(Schema::new(fields))))
+    }
+}
+
+/// The column of that name or else, if there is only one, of that name in another letter case.
+pub(crate) fn find_column(schema: &Schema, name: &str) -> Result<usize> {
+    let names: Vec<&str> = schema.fields().iter().map(|f| f.name().as_str()).collect();
+    if let Some(exact) = names.iter().position(|known| *known == name) {
+        return Ok(exact);
+    }
+    let folded = name.to_lowercase();
+    let mut alike = (0..names.len()).filter(|&index| names[index].to_lowercase() == folded);
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => Ok(only),
+        _ => Err(Error::failed(format!(
+            "there is no column {name} among {}{}",
+            names.join(", "),
+            suggestion(name, &names)
+        ))),
+    }
+}
+
+fn retyped(field: &FieldRef, data_type: DataType) -> FieldRef {
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// One type for all the ways in which Arrow may hold the same values, chosen so that other engines
+/// read it: Parquet has no unit of seconds, for one.
+fn stored_type(data_type: &DataType) -> Option<DataType> {
+    use DataType::*;
+    let child = |name: &str, field: &FieldRef, nullable| {
+        let data_type = stored_type(field.data_type())?;
+        Some(Arc::new(Field::new(name, data_type, nullable)))
+    };
+    Some(match data_type {
+        Utf8View | LargeUtf8 => Utf8,
+        BinaryView | LargeBinary => Binary,
+        Dictionary(_, values) => stored_type(values)?,
+        RunEndEncoded(_, values) => stored_type(values.data_type())?,
+        Date64 => Date32,
+        Time32(_) => Time32(TimeUnit::Millisecond),
+        Timestamp(TimeUnit::Second, zone) => Timestamp(TimeUnit::Millisecond, zone.clone()),
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
+            List(child("element", item, true)?)
+        }
+        FixedSizeList(item, size) => FixedSizeList(child("element", item, true)?, *size),
+        Struct(fields) if !fields.is_empty() => {
+            let children = fields.iter().map(|field| child(field.name(), field, true));
+            Struct(children.collect::<Option<_>>()?)
+        }
+        Map(entries, sorted) => {
+            let Struct(pair) = entries.data_type() else {
+                return None;
+            };
+            let key = child("key", pair.first()?, false)?;
+            let pair = Struct([key, child("value", pair.get(1)?, true)?].into());
+            Map(Arc::new(Field::new("key_value", pair, false)), *sorted)
+        }
+        Struct(_) | Union(..) | Interval(arrow::datatypes::IntervalUnit::MonthDayNano) => {
+            return None;
+        }
+        other => other.clone(),
+    })
+}

@@ -1,0 +1,127 @@
+//! One commit, as it stands in the log.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::columns::Columns;
+use super::layout::Layout;
+use super::part::Part;
+use crate::error::{Error, Result};
+
+pub(super) const FORMAT_VERSION: u64 = 1;
+
+/// The whole state of a dataset after a commit, and what is left to do to publish it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) format_version: u64,
+    pub(crate) number: u64,
+    /// The random id of the writer, which also names its staging.
+    pub(super) writer: String,
+    pub(crate) time: DateTime<Utc>,
+    pub(crate) operation: Operation,
+    pub(crate) run_id: Option<String>,
+    pub(crate) rows_added: u64,
+    pub(crate) rows_removed: u64,
+    /// None in a log that has only abandoned the staging of a failed first run.
+    pub(crate) definition: Option<Definition>,
+    pub(super) listings: Vec<Part>,
+    pub(super) run_ids: Vec<Part>,
+    /// None until a run has been incremental.
+    pub(super) inputs: Option<Vec<Part>>,
+    pub(super) added: Option<Part>,
+    pub(super) removed: Option<Part>,
+    /// Writers that can no longer commit, so that their staging may go.
+    pub(super) abandoned: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Definition {
+    pub(crate) schema: Columns,
+    /// Some listed file may lack a column of the schema.
+    pub(crate) files_differ: bool,
+    pub(crate) layout: Layout,
+    /// The digest of each suffix list that the rows were made with, by name.
+    pub(crate) suffix_lists: BTreeMap<String, String>,
+    /// Of the latest write; `compact` follows both.
+    pub(crate) compression: Compression,
+    pub(crate) max_file_size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Operation {
+    Create,
+    Append,
+    Overwrite,
+    Replace,
+    Compact,
+    Repair,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Compression {
+    #[default]
+    Zstd,
+    Snappy,
+    Gzip,
+    None,
+}
+
+impl std::fmt::Display for Operation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Entry {
+    pub(super) fn parse(bytes: &[u8], name: &dyn std::fmt::Display) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u64,
+        }
+        let damaged = |why: &dyn std::fmt::Display| {
+            Error::failed(format!("{name}: this log entry is damaged: {why}"))
+        };
+        let Versioned { format_version } =
+            serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+        if format_version > FORMAT_VERSION {
+            return Err(Error::failed(format!(
+                "{name}: the dataset has format version {format_version}, and this urlake knows \
+                 versions up to {FORMAT_VERSION}; upgrade urlake"
+            )));
+        }
+        let entry: Self = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+        // These name directories that are removed whole.
+        if !is_writer_id(&entry.writer) || !entry.abandoned.iter().all(|id| is_writer_id(id)) {
+            return Err(damaged(&"a writer's id is not 24 hex digits"));
+        }
+        Ok(entry)
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.listings.iter().map(|part| part.data_rows).sum()
+    }
+
+    pub(crate) fn files(&self) -> u64 {
+        self.listings.iter().map(|part| part.lines).sum()
+    }
+
+    /// The listings and records that this commit brings along.
+    pub(super) fn own_parts(&self) -> Vec<&Part> {
+        let state = self.listings.iter().chain(&self.run_ids);
+        let all = state.chain(self.inputs.iter().flatten());
+        let mut own: Vec<_> = (all.chain(&self.added).chain(&self.removed))
+            .filter(|part| part.name.starts_with(&self.writer))
+            .collect();
+        own.sort_by_key(|part| &part.name);
+        own.dedup_by_key(|part| &part.name);
+        own
+    }
+}
+
+pub(super) fn is_writer_id(name: &str) -> bool {
+    name.len() == 24 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -1,0 +1,147 @@
+//! Where the log's files are, and which entry is the newest.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectMeta;
+
+use super::entry::Entry;
+use super::part::Part;
+use crate::error::{Error, Result};
+use crate::store::Location;
+
+const LOG_DIRECTORY: &str = "_urlake";
+
+/// The hint moves on once in this many commits, so that one page of a listing finds the newest.
+const HINT_EVERY: u64 = 100;
+
+/// A directory that holds a dataset, or is about to.
+#[derive(Clone, Debug)]
+pub(crate) struct Dataset {
+    pub(crate) root: Location,
+}
+
+/// The numbers of the newest entry and of the newest one marked done; 0 where there is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Head {
+    pub(crate) newest: u64,
+    pub(crate) done: u64,
+}
+
+impl std::fmt::Display for Dataset {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.root.fmt(f)
+    }
+}
+
+impl Dataset {
+    pub(crate) fn at(root: Location) -> Self {
+        Self { root }
+    }
+
+    pub(super) fn internal(&self, relative: &str) -> Result<Location> {
+        self.root.join(&format!("{LOG_DIRECTORY}/{relative}"))
+    }
+
+    pub(super) fn part(&self, part: &Part) -> Result<Location> {
+        self.internal(&format!("parts/{}", part.name))
+    }
+
+    pub(super) fn entry_file(&self, number: u64) -> Result<Location> {
+        self.internal(&format!("log/{number:010}.json"))
+    }
+
+    pub(super) fn done_file(&self, number: u64) -> Result<Location> {
+        self.internal(&format!("log/{number:010}.done"))
+    }
+
+    pub(crate) async fn head(&self) -> Result<Head> {
+        let hint = self.internal("hint")?.read().await?;
+        let hint = hint.and_then(|text| std::str::from_utf8(&text).ok()?.parse().ok());
+        match self.head_from(hint.unwrap_or(0)).await? {
+            Head { done: 0, .. } if hint.is_some() => self.head_from(0).await,
+            head => Ok(head),
+        }
+    }
+
+    async fn head_from(&self, first: u64) -> Result<Head> {
+        let log = self.internal("log")?;
+        let offset = log.join(&format!("{first:010}"))?.path;
+        let mut files = log.store.list_with_offset(Some(&log.path), &offset);
+        let mut head = Head::default();
+        while let Some(file) = files.next().await {
+            let file = file.map_err(|error| log.fault(&self.root.path, error))?;
+            let name = log.relative(&file.location).split_once('.');
+            match name.map(|(number, kind)| (number.parse::<u64>(), kind)) {
+                Some((Ok(number), "json")) => head.newest = head.newest.max(number),
+                Some((Ok(number), "done")) => head.done = head.done.max(number),
+                _ => {}
+            }
+        }
+        // A listing of a disk may miss a name that arrives while it runs.
+        head.newest = head.newest.max(head.done);
+        Ok(head)
+    }
+
+    pub(super) async fn mark_done(&self, number: u64) -> Result<()> {
+        let done = self.done_file(number)?;
+        done.put("").await?;
+        done.sync_file().await?;
+        if number.is_multiple_of(HINT_EVERY) {
+            self.internal("hint")?.put(number.to_string()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn entry_if_any(&self, number: u64) -> Result<Option<Entry>> {
+        let file = self.entry_file(number)?;
+        let bytes = file.read().await?;
+        bytes.map(|bytes| Entry::parse(&bytes, &file)).transpose()
+    }
+
+    pub(crate) async fn entry(&self, number: u64) -> Result<Entry> {
+        let missing = || Error::failed(format!("{self}: entry {number} of its log is missing"));
+        self.entry_if_any(number).await?.ok_or_else(missing)
+    }
+
+    /// What storage holds outside the log, by its path below the dataset.
+    pub(crate) async fn stored_files(&self) -> Result<BTreeMap<String, ObjectMeta>> {
+        let log = format!("{LOG_DIRECTORY}/");
+        let files = self
+            .root
+            .list()
+            .map_ok(|file| (self.root.relative(&file.location).to_owned(), file));
+        let files = files.try_filter(|(path, _)| std::future::ready(!path.starts_with(&log)));
+        files.try_collect().await
+    }
+
+    /// Refuses a directory that has no dataset and yet holds something.
+    pub(crate) async fn check_vacant(&self) -> Result<()> {
+        let Some(found) = self.foreign_file().await? else {
+            return Ok(());
+        };
+        // It may be the file of a first commit that has come in meanwhile.
+        let newest = self.head().await?.newest;
+        if newest > 0 && self.entry(newest).await?.definition.is_some() {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "{self} already holds data that is not a urlake dataset, such as {found}; write to a \
+             new or empty directory"
+        )))
+    }
+
+    async fn foreign_file(&self) -> Result<Option<String>> {
+        for name in self.root.children().await? {
+            if name == LOG_DIRECTORY {
+                continue;
+            }
+            let child = self.root.join(&name)?;
+            let below = std::pin::pin!(child.list()).try_next().await?;
+            if let Some(file) = below.or(child.head().await?) {
+                return Ok(Some(child.show(&file.location)));
+            }
+        }
+        Ok(None)
+    }
+}

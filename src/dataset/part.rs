@@ -1,0 +1,85 @@
+//! The immutable Parquet files that entries point to, and when small ones are merged.
+
+use arrow::array::{Array, RecordBatch};
+use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::store::Location;
+
+/// A lookup reads one row group of each listing.
+pub(super) const LINES_IN_GROUP: usize = 8192;
+
+/// A lookup makes up to two requests for each.
+const MOST_PARTS: usize = 7;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub(super) name: String,
+    pub(super) size: u64,
+    pub(super) lines: u64,
+    /// In a listing, the rows of the files that it names.
+    pub(super) data_rows: u64,
+}
+
+/// Takes from the end of `parts` those to merge with `lines` new ones. Each part that stays is
+/// larger than all that follows it, so a line is rewritten a logarithmic number of times.
+pub(super) fn take_mergeable(parts: &mut Vec<Part>, mut lines: u64) -> Vec<Part> {
+    let mut keep = parts.len();
+    while keep > 0 && (keep >= MOST_PARTS || parts[keep - 1].lines <= lines) {
+        keep -= 1;
+        lines += parts[keep].lines;
+    }
+    parts.split_off(keep)
+}
+
+/// `batches` must not be empty.
+pub(super) fn encode(batches: impl IntoIterator<Item = Result<RecordBatch>>) -> Result<Bytes> {
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_max_row_group_row_count(Some(LINES_IN_GROUP))
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_column_statistics_enabled("bucket".into(), EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        .build();
+    let mut batches = batches.into_iter();
+    let first = batches.next();
+    let first = first.ok_or_else(|| Error::failed("a part of the log would be empty"))??;
+    let mut writer = ArrowWriter::try_new(Vec::new(), first.schema(), Some(properties))?;
+    writer.write(&first)?;
+    for batch in batches {
+        writer.write(&batch?)?;
+    }
+    Ok(writer.into_inner()?.into())
+}
+
+pub(super) async fn read_whole(
+    file: &Location,
+    mut each: impl FnMut(&RecordBatch) -> Result<()>,
+) -> Result<()> {
+    let bytes = file.read().await?;
+    let bytes = bytes.ok_or_else(|| damaged(file, "it is missing"))?;
+    let decode = || -> Result<()> {
+        let builder = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
+        let mut batches = builder.with_batch_size(LINES_IN_GROUP).build()?;
+        batches.try_for_each(|batch| each(&batch?))
+    };
+    decode().map_err(|error| damaged(file, error))
+}
+
+pub(super) fn damaged(file: &Location, why: impl std::fmt::Display) -> Error {
+    Error::failed(format!(
+        "{file}: this part of the log cannot be read: {why}"
+    ))
+}
+
+pub(super) fn column<'a, A: Array + 'static>(batch: &'a RecordBatch, name: &str) -> Result<&'a A> {
+    let column = batch.column_by_name(name);
+    column
+        .and_then(|column| column.as_any().downcast_ref())
+        .ok_or_else(|| Error::failed(format!("it has no column {name} of the right type")))
+}

@@ -1,0 +1,75 @@
+//! What a dataset remembers beside its files: run ids, and the input files that it has taken in.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use object_store::ObjectMeta;
+
+use super::entry::Entry;
+use super::log::Dataset;
+use super::part::{self, Part, column};
+use super::staging::Staging;
+use crate::error::Result;
+use crate::store::Location;
+
+/// An input's URL to its [`file_version`], or a run id to its commit's number.
+pub(crate) type Record = BTreeMap<String, String>;
+
+/// A disk's ETag holds the inode, which a restore from backup changes; its time stays.
+pub(crate) fn file_version(root: &Location, file: &ObjectMeta) -> String {
+    match &file.e_tag {
+        Some(tag) if !root.is_local() => format!("{} {}", file.size, tag.trim_matches('"')),
+        _ => format!("{} {}", file.size, file.last_modified.to_rfc3339()),
+    }
+}
+
+impl Dataset {
+    pub(crate) async fn has_run(&self, entry: &Entry, run_id: &str) -> Result<bool> {
+        Ok(self.recorded(&entry.run_ids).await?.contains_key(run_id))
+    }
+
+    /// None if no run has been incremental.
+    pub(crate) async fn inputs(&self, entry: &Entry) -> Result<Option<Record>> {
+        match &entry.inputs {
+            Some(parts) => self.recorded(parts).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Where parts share a key, the later one holds.
+    async fn recorded(&self, parts: &[Part]) -> Result<Record> {
+        let mut record = Record::new();
+        for part in parts {
+            let each = |batch: &RecordBatch| {
+                let keys: &StringArray = column(batch, "key")?;
+                let values: &StringArray = column(batch, "value")?;
+                let pairs = keys.iter().flatten().zip(values.iter().flatten());
+                record.extend(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())));
+                Ok(())
+            };
+            part::read_whole(&self.part(part)?, each).await?;
+        }
+        Ok(record)
+    }
+}
+
+impl Staging {
+    pub(super) async fn extend_record(&mut self, parts: &mut Vec<Part>, new: Record) -> Result<()> {
+        if new.is_empty() {
+            return Ok(());
+        }
+        let merged = part::take_mergeable(parts, new.len() as u64);
+        let mut record = self.dataset.recorded(&merged).await?;
+        record.extend(new);
+        let keys: ArrayRef = Arc::new(StringArray::from_iter_values(record.keys()));
+        let values: ArrayRef = Arc::new(StringArray::from_iter_values(record.values()));
+        let batch = RecordBatch::try_from_iter([("key", keys), ("value", values)])?;
+        let bytes = part::encode([Ok(batch)])?;
+        parts.push(
+            self.put_part("record", bytes, record.len() as u64, 0)
+                .await?,
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! The value directories that `--replace` means.
+
+use std::collections::{BTreeMap, HashSet};
+
+use arrow::array::{AsArray, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+
+use super::columns::Columns;
+use super::layout::{Layout, directory_name, parse_values};
+use super::listing::DataFile;
+use crate::error::{Error, Result};
+use crate::scan::hive::NULL_DIRECTORY;
+
+/// Values of one column are alternatives; conditions on different columns must all hold.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope {
+    /// For a level of directories, the names given for it.
+    named: BTreeMap<usize, HashSet<String>>,
+    /// Levels given without a value, and their combinations that get rows.
+    open_levels: Vec<usize>,
+    written: HashSet<String>,
+}
+
+impl Scope {
+    /// `requests` are each `COLUMN` or `COLUMN=VALUE`.
+    pub(crate) fn new(requests: &[String], layout: &Layout, columns: &Columns) -> Result<Self> {
+        let mut scope = Self::default();
+        for request in requests {
+            let placed = |error: Error| error.reworded(|why| format!("--replace {request}: {why}"));
+            let (name, value) = match request.split_once('=') {
+                Some((name, value)) => (name, Some(value)),
+                None => (request.as_str(), None),
+            };
+            let field = columns.field(name).map_err(placed)?;
+            let level = layout.partition_by.iter().position(|by| by == field.name());
+            let level = level.ok_or_else(|| {
+                placed(Error::failed(format!(
+                    "{name} is not a --partition-by column; the layout is {layout}"
+                )))
+            })?;
+            let Some(value) = value else {
+                scope.open_levels.push(level);
+                continue;
+            };
+            // Through the column's type, so that `month=05` means the directory `month=5`.
+            let value = StringArray::from(vec![Some(value).filter(|v| *v != NULL_DIRECTORY)]);
+            let typed = parse_values(&value, field.data_type()).map_err(placed)?;
+            let text = cast(&typed, &DataType::Utf8)?;
+            let text = text.as_string::<i32>().iter().flatten().next();
+            let directory = directory_name(field.name(), text).map_err(placed)?;
+            scope.named.entry(level).or_default().insert(directory);
+        }
+        Ok(scope)
+    }
+
+    /// Takes in the directories that got rows, which must lie inside the named ones.
+    pub(crate) fn admit(&mut self, files: &[DataFile]) -> Result<()> {
+        for file in files {
+            if !self.is_named(&file.values) {
+                return Err(Error::failed(format!(
+                    "the query gives rows for {}, outside what --replace names; filter them out, \
+                     or name that directory too",
+                    file.values
+                )));
+            }
+            self.written.insert(self.open_part(&file.values));
+        }
+        Ok(())
+    }
+
+    pub(super) fn contains(&self, values: &str) -> bool {
+        self.is_named(values)
+            && (self.open_levels.is_empty() || self.written.contains(&self.open_part(values)))
+    }
+
+    fn is_named(&self, values: &str) -> bool {
+        self.named.iter().all(|(&level, names)| {
+            let name = values.split('/').nth(level);
+            name.is_some_and(|name| names.contains(name))
+        })
+    }
+
+    fn open_part(&self, values: &str) -> String {
+        let names = values.split('/').enumerate();
+        let open = names.filter(|(level, _)| self.open_levels.contains(level));
+        open.flat_map(|(_, name)| [name, "/"]).collect()
+    }
+}

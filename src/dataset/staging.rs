@@ -1,0 +1,159 @@
+//! A writer's own corner of `_urlake/`, where its files wait for the commit.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use chrono::{TimeDelta, Utc};
+use futures::TryStreamExt;
+use tokio::sync::oneshot;
+
+use super::entry::is_writer_id;
+use super::log::Dataset;
+use super::part::Part;
+use crate::error::{Error, Result};
+use crate::store::{Location, unique_id};
+
+const HEARTBEAT: Duration = Duration::from_secs(600);
+const PRESUMED_DEAD: TimeDelta = TimeDelta::days(1);
+
+pub(crate) struct Staging {
+    pub(super) dataset: Dataset,
+    pub(super) writer: String,
+    pub(crate) directory: Location,
+    /// The file system takes `a` and `A` for one name.
+    pub(super) folds_case: bool,
+    made_root: bool,
+    parts: usize,
+    _heartbeat: Option<oneshot::Sender<()>>,
+}
+
+impl Dataset {
+    pub(super) fn staging_of(&self, writer: &str) -> Result<Location> {
+        self.internal(&format!("staging/{writer}"))
+    }
+
+    /// The writers that have staging here.
+    pub(crate) async fn writers(&self) -> Result<Vec<String>> {
+        let mut names = self.internal("staging")?.children().await?;
+        names.retain(|name| is_writer_id(name));
+        Ok(names)
+    }
+
+    pub(crate) async fn stage(&self) -> Result<Staging> {
+        let writer = unique_id()?;
+        let mut staging = Staging {
+            dataset: self.clone(),
+            directory: self.staging_of(&writer)?,
+            writer,
+            folds_case: false,
+            made_root: self.root.is_absent_from_disk(),
+            parts: 0,
+            _heartbeat: None,
+        };
+        match staging.open().await {
+            Ok(()) => Ok(staging),
+            Err(error) => {
+                staging.discard().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Staging {
+    async fn open(&mut self) -> Result<()> {
+        let alive = self.directory.join("alive")?;
+        alive.put("").await?;
+        if alive.put_if_absent(Bytes::new(), &self.scratch()?).await? {
+            return Err(Error::failed(format!(
+                "{}: this server ignores conditional writes (If-None-Match), so two writers could \
+                 lose each other's commits; upgrade it, or write elsewhere",
+                self.dataset
+            )));
+        }
+        self.folds_case = alive.is_local() && self.directory.join("ALIVE")?.head().await?.is_some();
+
+        let (heartbeat, mut stopped) = oneshot::channel();
+        self._heartbeat = Some(heartbeat);
+        tokio::spawn(async move {
+            while tokio::time::timeout(HEARTBEAT, &mut stopped).await.is_err() {
+                let _next_beat_may_work = alive.put("").await;
+            }
+        });
+        Ok(())
+    }
+
+    /// For a task on another machine, whose disk may not be the one that the commit is made on.
+    pub(crate) async fn check_visible(directory: &Location) -> Result<()> {
+        match directory.join("alive")?.head().await? {
+            Some(_) => Ok(()),
+            None => Err(Error::failed(format!(
+                "{directory} cannot be seen; write to S3, or to a disk that every executor has at this path"
+            ))),
+        }
+    }
+
+    pub(super) fn scratch(&self) -> Result<Location> {
+        self.directory.join("entry")
+    }
+
+    pub(super) async fn put_part(
+        &mut self,
+        kind: &str,
+        bytes: Bytes,
+        lines: u64,
+        data_rows: u64,
+    ) -> Result<Part> {
+        self.parts += 1;
+        let part = Part {
+            name: format!("{}-{}.{kind}", self.writer, self.parts),
+            size: bytes.len() as u64,
+            lines,
+            data_rows,
+        };
+        self.directory.join(&part.name)?.put(bytes).await?;
+        Ok(part)
+    }
+
+    /// Other writers whose staging has shown no sign of life for a day.
+    pub(super) async fn dead_writers(&self) -> Result<Vec<String>> {
+        let mut dead = Vec::new();
+        for writer in self.dataset.writers().await? {
+            if writer == self.writer {
+                continue;
+            }
+            let directory = self.dataset.staging_of(&writer)?;
+            let last_sign = match directory.join("alive")?.head().await? {
+                Some(alive) => Some(alive),
+                None => std::pin::pin!(directory.list()).try_next().await?,
+            };
+            if last_sign.is_some_and(|file| Utc::now() - file.last_modified > PRESUMED_DEAD) {
+                dead.push(writer);
+            }
+        }
+        Ok(dead)
+    }
+
+    /// Removes what a run staged and will not commit. Whatever this fails to remove is invisible
+    /// to readers, and goes with `repair` or with a later writer.
+    pub(crate) async fn discard(self) {
+        let _best_effort = self.directory.remove_tree().await;
+        if let Ok(staging) = self.dataset.internal("staging") {
+            // Only where no commit has made `log/` beside it.
+            if self
+                .dataset
+                .internal("log")
+                .is_ok_and(|log| log.is_absent_from_disk())
+            {
+                staging.remove_if_empty();
+                self.dataset
+                    .internal("")
+                    .iter()
+                    .for_each(Location::remove_if_empty);
+            }
+        }
+        if self.made_root {
+            self.dataset.root.remove_if_empty();
+        }
+    }
+}
