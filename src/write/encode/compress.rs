@@ -1,0 +1,39 @@
+//! Compressing a page, with one zstd context for all of a thread's pages.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+
+use flate2::write::GzEncoder;
+use parquet::basic::{self, GzipLevel, ZstdLevel};
+use zstd::bulk::Compressor;
+
+use crate::dataset::Compression;
+
+thread_local! {
+    static ZSTD: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
+}
+
+pub(super) fn codec(compression: Compression) -> basic::Compression {
+    match compression {
+        Compression::Zstd => basic::Compression::ZSTD(ZstdLevel::default()),
+        Compression::Snappy => basic::Compression::SNAPPY,
+        Compression::Gzip => basic::Compression::GZIP(GzipLevel::default()),
+        Compression::None => basic::Compression::UNCOMPRESSED,
+    }
+}
+
+pub(super) fn compress(compression: Compression, page: &[u8]) -> io::Result<Vec<u8>> {
+    match compression {
+        Compression::Zstd => ZSTD.with_borrow_mut(|context| match context {
+            Some(context) => context.compress(page),
+            None => context.insert(Compressor::new(1)?).compress(page),
+        }),
+        Compression::Snappy => Ok(snap::raw::Encoder::new().compress_vec(page)?),
+        Compression::Gzip => {
+            let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
+            encoder.write_all(page)?;
+            encoder.finish()
+        }
+        Compression::None => Ok(page.to_vec()),
+    }
+}

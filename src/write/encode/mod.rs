@@ -1,0 +1,246 @@
+//! Columns to Parquet row groups, on any thread; a file is put together from them afterwards.
+
+mod bits;
+mod chunk;
+mod compress;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use bytes::Bytes;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{ColumnDescPtr, TypePtr};
+
+pub(super) use chunk::Values;
+
+use crate::dataset::Compression;
+use crate::error::{Error, Result};
+
+/// Few enough that a lookup in a large file skips most of it.
+pub(super) const ROWS_IN_GROUP: usize = 128 << 10;
+
+thread_local! {
+    static PAGE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+/// How the writer handles a stored type.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Bytes,
+    /// Signed, and this many bytes wide.
+    Integer(usize),
+    /// Left to the `parquet` crate.
+    Other,
+}
+
+impl Kind {
+    pub(super) fn of(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Utf8 | DataType::Binary => Self::Bytes,
+            DataType::Int32 | DataType::Date32 => Self::Integer(4),
+            DataType::Int64 | DataType::Timestamp(..) => Self::Integer(8),
+            _ => Self::Other,
+        }
+    }
+
+    /// The type of the arrays that [`conform`] gives for a stored column.
+    pub(super) fn working_type(field: &FieldRef) -> DataType {
+        match Self::of(field.data_type()) {
+            Self::Bytes => DataType::BinaryView,
+            _ => field.data_type().clone(),
+        }
+    }
+}
+
+/// The column of `batch` that is stored as `field`, in its working type.
+pub(super) fn conform(batch: &RecordBatch, field: &FieldRef) -> Result<ArrayRef> {
+    let data_type = Kind::working_type(field);
+    cast_column(batch, field.name(), &data_type)
+}
+
+pub(super) fn cast_column(batch: &RecordBatch, name: &str, to: &DataType) -> Result<ArrayRef> {
+    let strict = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    let column = batch.column(batch.schema_ref().index_of(name)?);
+    cast_with_options(column, to, &strict)
+        .map_err(|error| Error::failed(format!("the column {name} cannot be stored: {error}")))
+}
+
+/// Calls `each` with every value of an array whose kind is `Integer(width)`.
+#[inline]
+pub(super) fn each_integer(array: &dyn Array, width: usize, mut each: impl FnMut(Option<i64>)) {
+    let data = array.to_data();
+    let nulls = data.nulls().filter(|nulls| nulls.null_count() > 0);
+    let mut visit = |(row, value)| each(nulls.is_none_or(|n| n.is_valid(row)).then_some(value));
+    if width == 4 {
+        let values = data.buffer::<i32>(0)[..data.len()].iter();
+        values
+            .map(|&value| value.into())
+            .enumerate()
+            .for_each(&mut visit);
+    } else {
+        let values = data.buffer::<i64>(0)[..data.len()].iter();
+        values.copied().enumerate().for_each(&mut visit);
+    }
+}
+
+/// One column of a row group, of the variant that its [`Kind`] names.
+pub(super) enum Column<'a> {
+    Bytes(Values<&'a [u8]>),
+    Integers(Values<i64>),
+    Other(Vec<ArrayRef>),
+}
+
+impl<'a> Column<'a> {
+    pub(super) fn of_arrays(kind: Kind, arrays: &[&'a ArrayRef]) -> Self {
+        let rows = arrays.iter().map(|array| array.len()).sum();
+        match kind {
+            Kind::Bytes => {
+                let mut values = Values::with_capacity(rows);
+                for array in arrays {
+                    (array.as_binary_view().iter()).for_each(|value| values.push(value));
+                }
+                Self::Bytes(values)
+            }
+            Kind::Integer(width) => {
+                let mut values = Values::with_capacity(rows);
+                for array in arrays {
+                    each_integer(array.as_ref(), width, |value| values.push(value));
+                }
+                Self::Integers(values)
+            }
+            Kind::Other => Self::Other(arrays.iter().map(|array| Arc::clone(array)).collect()),
+        }
+    }
+}
+
+enum Chunk {
+    Own(Bytes, ColumnCloseResult),
+    Library(ArrowColumnChunk),
+}
+
+pub(super) struct RowGroup {
+    chunks: Vec<Chunk>,
+    pub(super) rows: usize,
+}
+
+impl RowGroup {
+    /// With room for the group's share of the footer.
+    pub(super) fn bytes(&self) -> u64 {
+        const FOOTER_SHARE: u64 = 400;
+        let size = |chunk: &Chunk| match chunk {
+            Chunk::Own(_, result) => result.bytes_written,
+            Chunk::Library(chunk) => chunk.close().bytes_written,
+        };
+        self.chunks
+            .iter()
+            .map(|chunk| size(chunk) + FOOTER_SHARE)
+            .sum()
+    }
+
+    pub(super) fn append_to(self, file: &mut SerializedFileWriter<Vec<u8>>) -> Result<()> {
+        file.inner_mut().reserve(self.bytes() as usize);
+        let mut group = file.next_row_group()?;
+        for chunk in self.chunks {
+            match chunk {
+                Chunk::Own(bytes, result) => group.append_column(&bytes, result)?,
+                Chunk::Library(chunk) => chunk.append_to_row_group(&mut group)?,
+            }
+        }
+        group.close()?;
+        Ok(())
+    }
+}
+
+pub(super) struct Encoder {
+    pub(super) schema: SchemaRef,
+    root: TypePtr,
+    properties: Arc<WriterProperties>,
+    compression: Compression,
+    /// For each column, its first leaf and a source of library writers for all its leaves.
+    leaves: Vec<(ColumnDescPtr, ArrowRowGroupWriterFactory)>,
+}
+
+impl Encoder {
+    pub(super) fn new(schema: SchemaRef, compression: Compression) -> Result<Self> {
+        let mut properties = WriterProperties::builder()
+            .set_compression(compress::codec(compression))
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
+            .build();
+        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        let properties = Arc::new(properties);
+        let convert = |schema: &Schema| ArrowSchemaConverter::new().convert(schema);
+        let leaves = schema.fields().iter().map(|field| {
+            let alone = Arc::new(Schema::new([Arc::clone(field)]));
+            let parquet = convert(&alone)?;
+            let root = parquet.root_schema_ptr();
+            let file = SerializedFileWriter::new(std::io::sink(), root, Arc::clone(&properties))?;
+            Ok((
+                parquet.column(0),
+                ArrowRowGroupWriterFactory::new(&file, alone),
+            ))
+        });
+        Ok(Self {
+            leaves: leaves.collect::<Result<_>>()?,
+            root: convert(&schema)?.root_schema_ptr(),
+            schema,
+            properties,
+            compression,
+        })
+    }
+
+    pub(super) fn start_file(&self) -> Result<SerializedFileWriter<Vec<u8>>> {
+        let (root, properties) = (Arc::clone(&self.root), Arc::clone(&self.properties));
+        Ok(SerializedFileWriter::new(Vec::new(), root, properties)?)
+    }
+
+    /// Encodes `rows` rows, asking for one column at a time.
+    pub(super) fn encode<'a>(
+        &self,
+        rows: usize,
+        column: impl Fn(usize) -> Result<Column<'a>>,
+    ) -> Result<RowGroup> {
+        let mut chunks = Vec::with_capacity(self.leaves.len());
+        for (index, (leaf, library)) in self.leaves.iter().enumerate() {
+            match column(index)? {
+                Column::Bytes(values) => chunks.push(self.own_chunk(&values, leaf)?),
+                Column::Integers(values) => chunks.push(self.own_chunk(&values, leaf)?),
+                Column::Other(arrays) => {
+                    let mut writers = library.create_column_writers(0)?;
+                    for array in &arrays {
+                        let leaves = compute_leaves(self.schema.field(index), array)?;
+                        for (writer, leaf) in writers.iter_mut().zip(&leaves) {
+                            writer.write(leaf)?;
+                        }
+                    }
+                    for writer in writers {
+                        chunks.push(Chunk::Library(writer.close()?));
+                    }
+                }
+            }
+        }
+        Ok(RowGroup { chunks, rows })
+    }
+
+    fn own_chunk<T: chunk::Value>(
+        &self,
+        values: &Values<T>,
+        leaf: &ColumnDescPtr,
+    ) -> Result<Chunk> {
+        let encode = |page: &mut Vec<u8>| chunk::encode(values, leaf, self.compression, page);
+        let (bytes, result) = PAGE.with_borrow_mut(encode)?;
+        Ok(Chunk::Own(bytes, result))
+    }
+}

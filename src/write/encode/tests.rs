@@ -1,0 +1,78 @@
+//! urlake's own column encoder against the `parquet` crate's reader.
+
+use arrow::array::{Int32Array, Int64Array, StringArray};
+use arrow::compute::{max_string, min_string};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+/// Runs of values, so that dictionaries, run lengths and plain pages all occur.
+fn runs<T: Clone + std::fmt::Debug>(
+    value: impl Strategy<Value = T>,
+) -> impl Strategy<Value = Vec<Option<T>>> {
+    let run = (prop::option::weighted(0.9, value), 1..40usize);
+    (prop::collection::vec(run, 1..300), any::<bool>()).prop_map(|(runs, repeat)| {
+        let expand = |(value, length)| vec![value; if repeat { length } else { 1 }];
+        runs.into_iter().flat_map(expand).collect()
+    })
+}
+
+fn round_trip(array: ArrayRef, compression: Compression) -> parquet::file::statistics::Statistics {
+    let batch = RecordBatch::try_from_iter_with_nullable([("c", array, true)]).unwrap();
+    let field = &batch.schema_ref().fields()[0];
+    let encoder = Encoder::new(batch.schema(), compression).unwrap();
+    let working = conform(&batch, field).unwrap();
+    let column = |_| Ok(Column::of_arrays(Kind::of(field.data_type()), &[&working]));
+    let mut file = encoder.start_file().unwrap();
+    let group = encoder.encode(batch.num_rows(), column).unwrap();
+    group.append_to(&mut file).unwrap();
+
+    let bytes = Bytes::from(file.into_inner().unwrap());
+    let builder = ParquetRecordBatchReaderBuilder::try_new(bytes).unwrap();
+    let statistics = builder
+        .metadata()
+        .row_group(0)
+        .column(0)
+        .statistics()
+        .cloned();
+    let mut reader = builder.with_batch_size(batch.num_rows()).build().unwrap();
+    assert_eq!(reader.next().unwrap().unwrap(), batch);
+    let statistics = statistics.unwrap();
+    let nulls = batch.column(0).null_count() as u64;
+    assert_eq!(statistics.null_count_opt(), Some(nulls));
+    statistics
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 150,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn integers_come_back(values in runs(any::<i64>()), shift in 0..64u32) {
+        let wide: Int64Array = values.iter().map(|value| value.map(|v| v >> shift)).collect();
+        let narrow: Int32Array = wide.iter().map(|value| value.map(|v| v as i32)).collect();
+        let least = arrow::compute::min(&wide).map(i64::to_le_bytes);
+        let statistics = round_trip(Arc::new(wide), Compression::Zstd);
+        prop_assert_eq!(statistics.min_bytes_opt(), least.as_ref().map(|bytes| &bytes[..]));
+        round_trip(Arc::new(narrow), Compression::Snappy);
+    }
+
+    #[test]
+    fn text_comes_back_within_its_bounds(
+        values in prop_oneof![runs("[ab]{0,3}"), runs("[a~\u{7f}é日]{50,70}")],
+    ) {
+        let text = StringArray::from(values);
+        round_trip(Arc::new(text.clone()), Compression::None);
+        let statistics = round_trip(Arc::new(text.clone()), Compression::Gzip);
+        if let Some((min, max)) = statistics.min_bytes_opt().zip(statistics.max_bytes_opt()) {
+            prop_assert!(std::str::from_utf8(min).unwrap() <= min_string(&text).unwrap());
+            prop_assert!(std::str::from_utf8(max).unwrap() >= max_string(&text).unwrap());
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! The plan node. Its output is one receipt a file, and it commits nothing, so it can run anywhere.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties,
+};
+use futures::{TryFutureExt, TryStreamExt, stream};
+
+use super::encode::Encoder;
+use super::flat;
+use super::partitioned::Partitioned;
+use super::sink::Staged;
+use super::workers::Workers;
+use crate::dataset::{DataFile, Definition, Staging};
+use crate::error::{Error, Result};
+use crate::store::Location;
+
+#[derive(Clone, Debug)]
+pub(crate) struct WriteExec {
+    pub(crate) input: Arc<dyn ExecutionPlan>,
+    /// Its schema names the input's columns that are written.
+    pub(crate) definition: Definition,
+    pub(crate) staging: Location,
+    /// Each partition of the input holds whole directories, and is written by a task of its own.
+    separate_tasks: bool,
+    properties: Arc<PlanProperties>,
+}
+
+/// The files that a running [`WriteExec`] stages.
+pub(crate) async fn receipts(mut stream: SendableRecordBatchStream) -> Result<Vec<DataFile>> {
+    let mut files = Vec::new();
+    while let Some(receipts) = stream.try_next().await? {
+        DataFile::extend_from(&mut files, &receipts, |_, _| true)?;
+    }
+    Ok(files)
+}
+
+impl WriteExec {
+    pub(crate) fn new(
+        input: Arc<dyn ExecutionPlan>,
+        definition: Definition,
+        staging: Location,
+    ) -> Self {
+        Self::with_tasks(input, definition, staging, false)
+    }
+
+    pub(crate) fn with_tasks(
+        input: Arc<dyn ExecutionPlan>,
+        definition: Definition,
+        staging: Location,
+        separate_tasks: bool,
+    ) -> Self {
+        let tasks = match separate_tasks {
+            true => input.output_partitioning().partition_count(),
+            false => 1,
+        };
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(DataFile::schema()),
+            Partitioning::UnknownPartitioning(tasks),
+            EmissionType::Final,
+            Boundedness::Bounded,
+        );
+        Self {
+            input,
+            definition,
+            staging,
+            separate_tasks,
+            properties: Arc::new(properties),
+        }
+    }
+
+    async fn write(self, task: usize, context: Arc<TaskContext>) -> Result<RecordBatch> {
+        if self.separate_tasks {
+            Staging::check_visible(&self.staging).await?;
+        }
+        let partitions = match self.separate_tasks {
+            true => task..task + 1,
+            false => 0..self.input.output_partitioning().partition_count(),
+        };
+        let inputs = partitions.map(|index| self.input.execute(index, Arc::clone(&context)));
+        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+
+        let definition = &self.definition;
+        let schema = Arc::new(definition.layout.file_schema(&definition.schema));
+        let encoder = Encoder::new(Arc::clone(&schema), definition.compression)?;
+        let staged = Staged::new(self.staging.clone(), definition.max_file_size)?;
+        let (workers, busy) = (Workers::new(&context)?, self.staging.busy());
+
+        let files = if definition.layout.is_flat() {
+            let group_bytes = staged.group_bytes(&workers);
+            let stage = move |groups: flat::Groups, workers: &Workers| {
+                let mut sink = staged.sink(&encoder, workers);
+                let append = |group| sink.append(Default::default(), group);
+                let rows = groups.encode(&encoder, workers, append)?;
+                sink.close()?;
+                staged.finish(rows, workers)
+            };
+            flat::write(inputs, schema, group_bytes, (workers, busy), stage).await?
+        } else {
+            let write = Partitioned::new(encoder, &definition.layout, &workers, &context)?;
+            let heaps = write.scatter(inputs).await?;
+            let stage = move |workers: &Workers| write.encode(heaps, staged, workers);
+            workers.drive(busy, stage).await?
+        };
+        DataFile::to_batch(&files)
+    }
+}
+
+impl DisplayAs for WriteExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "WriteExec: {}", self.definition.layout)
+    }
+}
+
+impl ExecutionPlan for WriteExec {
+    fn name(&self) -> &str {
+        "WriteExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> datafusion::error::Result<TreeNodeRecursion>,
+    ) -> datafusion::error::Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let input = children.pop();
+        let input = input.ok_or_else(|| Error::failed("the writer needs an input"))?;
+        Ok(Arc::new(Self::with_tasks(
+            input,
+            self.definition.clone(),
+            self.staging.clone(),
+            self.separate_tasks,
+        )))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> datafusion::error::Result<SendableRecordBatchStream> {
+        let receipts = self.clone().write(partition, context).err_into();
+        let receipts = RecordBatchStreamAdapter::new(self.schema(), stream::once(receipts));
+        Ok(Box::pin(receipts))
+    }
+}

@@ -1,0 +1,19 @@
+//! Rows in, Parquet files out: a plan node that stages files and says which.
+
+mod encode;
+mod exec;
+mod flat;
+mod partitioned;
+mod plain;
+mod route;
+mod rows;
+mod scatter;
+mod sink;
+mod split;
+mod text;
+mod workers;
+
+pub(crate) use exec::{WriteExec, receipts};
+pub(crate) use plain::{PlainFormat, write_plain};
+pub(crate) use text::{TextFormat, TextWriter};
+pub(crate) use workers::Surroundings;

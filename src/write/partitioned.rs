@@ -1,0 +1,170 @@
+//! A write with a layout: scatter every row to its range, then sort and encode range by range.
+
+use std::sync::Arc;
+
+use datafusion::common::runtime::JoinSet;
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use futures::TryStreamExt;
+
+use super::encode::{Encoder, ROWS_IN_GROUP, RowGroup};
+use super::route::{Router, Seen};
+use super::rows::{RowFormat, directory_of};
+use super::scatter::{BLOCK_BYTES, Budget, Heap, Scatter};
+use super::sink::{Place, Sink, Staged};
+use super::split::Splitter;
+use super::workers::Workers;
+use crate::dataset::{DataFile, Layout};
+use crate::error::Result;
+use crate::monitor::Phase;
+
+/// With this many, a range of ten million rows' table fits in the processor's cache.
+const MOST_RANGES: usize = 1024;
+const FEWEST_RANGES: usize = 16;
+
+pub(super) struct Partitioned {
+    encoder: Encoder,
+    format: RowFormat,
+    router: Router,
+    budget: Arc<Budget>,
+    /// A power of two.
+    ranges: usize,
+}
+
+impl Partitioned {
+    pub(super) fn new(
+        encoder: Encoder,
+        layout: &Layout,
+        workers: &Workers,
+        context: &TaskContext,
+    ) -> Result<Arc<Self>> {
+        let order = layout.order().map(|name| encoder.schema.index_of(name));
+        let order = order.collect::<Result<_, _>>()?;
+        let consumer = MemoryConsumer::new("urlake's writer").with_can_spill(true);
+        let budget = Budget {
+            reservation: consumer.register(context.memory_pool()),
+            most: workers.memory / 3 * 2,
+            surroundings: Arc::clone(&workers.surroundings),
+        };
+        // Each thread has an open block for each range, and those cannot spill.
+        let affordable = budget.most / 4 / workers.threads() / BLOCK_BYTES;
+        Ok(Arc::new(Self {
+            format: RowFormat::new(Arc::clone(&encoder.schema), order)?,
+            router: Router::new(layout.clone()),
+            budget: Arc::new(budget),
+            ranges: 1 << affordable.clamp(FEWEST_RANGES, MOST_RANGES).ilog2(),
+            encoder,
+        }))
+    }
+
+    pub(super) async fn scatter(
+        self: &Arc<Self>,
+        inputs: Vec<SendableRecordBatchStream>,
+    ) -> Result<Vec<Heap>> {
+        let mut tasks = JoinSet::new();
+        for input in inputs {
+            tasks.spawn(Arc::clone(self).scatter_one(input));
+        }
+        let mut scattered = Vec::new();
+        while let Some(heaps) = tasks.join_next().await {
+            scattered.push(heaps??);
+        }
+        Ok(Heap::join_by_range(scattered))
+    }
+
+    async fn scatter_one(
+        self: Arc<Self>,
+        mut input: SendableRecordBatchStream,
+    ) -> Result<Vec<Heap>> {
+        let mut scatter = Scatter::new(self.ranges, &self.budget);
+        let mut seen = Seen::default();
+        let mask = self.ranges - 1;
+        while let Some(batch) = input.try_next().await? {
+            let directories = self.router.route(&batch, &mut seen)?;
+            let push = |row: &[u8]| scatter.push(directory_of(row) as usize & mask, row);
+            self.format.pack(&batch, &directories, push)?;
+            scatter.keep_to_budget()?;
+            tokio::task::consume_budget().await;
+        }
+        Ok(scatter.finish())
+    }
+
+    pub(super) fn encode(
+        &self,
+        mut heaps: Vec<Heap>,
+        staged: Staged,
+        workers: &Workers,
+    ) -> Result<Vec<DataFile>> {
+        let rows = heaps.iter().map(|heap| heap.rows as u64).sum();
+        workers
+            .surroundings
+            .monitor
+            .begin(Phase::Encode, Some(rows));
+        let splitter = Splitter {
+            format: &self.format,
+            budget: &self.budget,
+            workers,
+            most_ranges: self.ranges,
+            piece_bytes: workers.piece_bytes(),
+        };
+        let group_bytes = staged.group_bytes(workers);
+        let encode = |piece: Heap| self.row_groups(piece, group_bytes);
+        let append = |sink: &mut Sink, groups: Vec<(Place, RowGroup)>| {
+            groups
+                .into_iter()
+                .try_for_each(|(place, group)| sink.append(place, group))
+        };
+
+        // The largest first, so that all threads end together.
+        heaps.retain(|heap| heap.rows > 0);
+        heaps.sort_by_key(|heap| std::cmp::Reverse(heap.bytes));
+        let large = heaps.partition_point(|heap| heap.bytes > splitter.piece_bytes);
+
+        // The small ones go first all the same: they free the memory that splitting needs.
+        let whole = |heap| {
+            let mut sink = staged.sink(&self.encoder, workers);
+            append(&mut sink, encode(heap)?)?;
+            sink.close()
+        };
+        workers.in_order(usize::MAX, heaps.split_off(large), whole, Ok)?;
+
+        for heap in heaps {
+            let pieces = splitter.pieces(heap)?;
+            let mut sink = staged.sink(&self.encoder, workers);
+            let window = 2 * workers.threads();
+            workers.in_order(window, pieces, encode, |groups| append(&mut sink, groups))?;
+            sink.close()?;
+        }
+        staged.finish(rows, workers)
+    }
+
+    fn row_groups(&self, piece: Heap, group_bytes: usize) -> Result<Vec<(Place, RowGroup)>> {
+        let loaded = piece
+            .segments
+            .iter()
+            .map(|segment| segment.load(&self.budget));
+        let loaded = loaded.collect::<Result<Vec<_>>>()?;
+        let rows = loaded.iter().flat_map(|bytes| self.format.rows(bytes));
+        let rows = self.format.sorted(rows, piece.rows);
+
+        let mut groups = Vec::new();
+        let mut rest = &rows[..];
+        while let Some(first) = rest.first() {
+            let directory = directory_of(first);
+            let in_directory = rest.partition_point(|row| directory_of(row) == directory);
+            let even_share = in_directory.div_ceil(in_directory.div_ceil(ROWS_IN_GROUP));
+            let mut bytes = 0;
+            let fitting = rest[..even_share].iter().take_while(|row| {
+                bytes += row.len();
+                bytes <= group_bytes
+            });
+            let (group, later) = rest.split_at(fitting.count().max(1));
+            rest = later;
+            let column = |index| self.format.column(group, index);
+            let encoded = self.encoder.encode(group.len(), column)?;
+            groups.push((self.router.place(directory), encoded));
+        }
+        self.budget.surroundings.monitor.advance(rows.len() as u64);
+        Ok(groups)
+    }
+}

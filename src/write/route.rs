@@ -1,0 +1,108 @@
+//! A number for each row's directory.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{Array, AsArray, RecordBatch, StringViewArray};
+use arrow::datatypes::DataType;
+use foldhash::HashMap;
+
+use super::encode::cast_column;
+use crate::dataset::{Layout, directory_name};
+use crate::error::{Error, Result};
+use crate::monitor::lock;
+
+const MAX_VALUE_DIRECTORIES: usize = 1_000_000;
+
+/// A directory's number counts its value directories in units of `stride`, plus its bucket.
+pub(super) struct Router {
+    layout: Layout,
+    stride: u32,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    numbers: HashMap<Arc<str>, u32>,
+    names: Vec<Arc<str>>,
+}
+
+/// One thread's copy of the numbers that it has needed, by the values' raw text.
+pub(super) type Seen = HashMap<Vec<u8>, u32>;
+
+impl Router {
+    pub(super) fn new(layout: Layout) -> Self {
+        Self {
+            stride: layout.hash.as_ref().map_or(1, |hash| hash.buckets + 1),
+            layout,
+            known: Mutex::default(),
+        }
+    }
+
+    /// The value directories and the bucket.
+    pub(super) fn place(&self, directory: u32) -> (Arc<str>, u32) {
+        let known = lock(&self.known);
+        let values = known.names.get((directory / self.stride) as usize);
+        (values.cloned().unwrap_or_default(), directory % self.stride)
+    }
+
+    pub(super) fn route(&self, batch: &RecordBatch, seen: &mut Seen) -> Result<Vec<u32>> {
+        let text = |name: &String| {
+            let column = cast_column(batch, name, &DataType::Utf8View)?;
+            Ok(column.as_string_view().clone())
+        };
+        let mut directories = match &self.layout.hash {
+            Some(hash) => text(&hash.column)?
+                .iter()
+                .map(|key| hash.bucket(key))
+                .collect(),
+            None => vec![0; batch.num_rows()],
+        };
+        if self.layout.partition_by.is_empty() {
+            return Ok(directories);
+        }
+        let columns = self.layout.partition_by.iter().map(text);
+        let columns: Vec<StringViewArray> = columns.collect::<Result<_>>()?;
+        let mut raw = Vec::new();
+        for (row, directory) in directories.iter_mut().enumerate() {
+            let values =
+                (columns.iter()).map(|column| column.is_valid(row).then(|| column.value(row)));
+            raw.clear();
+            for value in values.clone() {
+                // Neither byte occurs in UTF-8.
+                raw.extend_from_slice(value.map_or(&[0xFE], str::as_bytes));
+                raw.push(0xFF);
+            }
+            *directory += match seen.get(&raw) {
+                Some(&first) => first,
+                None => {
+                    let first = self.first_number(values)?;
+                    seen.insert(raw.clone(), first);
+                    first
+                }
+            };
+        }
+        Ok(directories)
+    }
+
+    fn first_number<'a>(&self, values: impl Iterator<Item = Option<&'a str>>) -> Result<u32> {
+        let levels = self.layout.partition_by.iter().zip(values);
+        let names = levels.map(|(column, value)| directory_name(column, value));
+        let name: Arc<str> = names.collect::<Result<Vec<_>>>()?.join("/").into();
+        let mut known = lock(&self.known);
+        if let Some(&first) = known.numbers.get(&name) {
+            return Ok(first);
+        }
+        let most = MAX_VALUE_DIRECTORIES.min((u32::MAX / self.stride) as usize);
+        if known.names.len() == most {
+            return Err(Error::failed(format!(
+                "--partition-by {} gives more than the limit of {most} value directories in one \
+                 run; use --hash-by for a column with so many values",
+                self.layout.partition_by.join(",")
+            )));
+        }
+        let first = known.names.len() as u32 * self.stride;
+        known.names.push(Arc::clone(&name));
+        known.numbers.insert(name, first);
+        Ok(first)
+    }
+}

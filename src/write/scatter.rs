@@ -1,0 +1,245 @@
+//! Packed rows, dealt into a fixed number of ranges: in memory while it lasts, and then on disk.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, IoSlice, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use datafusion::execution::memory_pool::MemoryReservation;
+
+use super::workers::Surroundings;
+use crate::error::{Error, Result};
+
+pub(super) const BLOCK_BYTES: usize = 32 << 10;
+
+/// Blocks spilled as one run, which is read with one call.
+const BLOCKS_IN_EXTENT: usize = 32;
+
+/// The memory that all of a writer's blocks share.
+pub(super) struct Budget {
+    pub(super) reservation: MemoryReservation,
+    pub(super) most: usize,
+    pub(super) surroundings: Arc<Surroundings>,
+}
+
+impl Budget {
+    fn is_exceeded(&self) -> bool {
+        // The pool's share for the writer shrinks when the query's operators take theirs.
+        self.reservation.size() > self.most || self.reservation.try_grow(0).is_err()
+    }
+
+    fn disk_fault(&self, error: io::Error) -> Error {
+        Error::failed(format!(
+            "cannot spill to {}: {error}; choose another place with --temp-dir",
+            self.surroundings.temp_dir.display()
+        ))
+    }
+}
+
+/// Whole rows, one after another.
+pub(super) struct Block {
+    bytes: Vec<u8>,
+    budget: Arc<Budget>,
+}
+
+impl Block {
+    fn new(capacity: usize, budget: &Arc<Budget>) -> Self {
+        let (bytes, budget) = (Vec::with_capacity(capacity), Arc::clone(budget));
+        budget.reservation.grow(bytes.capacity());
+        Self { bytes, budget }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.budget.reservation.shrink(self.bytes.capacity());
+    }
+}
+
+pub(super) enum Segment {
+    Held(Block),
+    Spilled {
+        /// It has no name, so it goes with its last segment, or with the process.
+        file: Arc<File>,
+        offset: u64,
+        length: usize,
+    },
+}
+
+impl Segment {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Held(block) => block.bytes.len(),
+            Self::Spilled { length, .. } => *length,
+        }
+    }
+
+    pub(super) fn load(&self, budget: &Budget) -> Result<Cow<'_, [u8]>> {
+        match self {
+            Self::Held(block) => Ok(Cow::Borrowed(&block.bytes)),
+            Self::Spilled {
+                file,
+                offset,
+                length,
+            } => {
+                let mut bytes = vec![0; *length];
+                let read = file.read_exact_at(&mut bytes, *offset);
+                read.map_err(|error| budget.disk_fault(error))?;
+                Ok(Cow::Owned(bytes))
+            }
+        }
+    }
+}
+
+/// Rows in no order, among them all the rows of their directories or keys.
+#[derive(Default)]
+pub(super) struct Heap {
+    pub(super) segments: Vec<Segment>,
+    pub(super) rows: usize,
+    pub(super) bytes: usize,
+}
+
+impl Heap {
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.segments.extend(other.segments);
+        self.rows += other.rows;
+        self.bytes += other.bytes;
+    }
+
+    /// Joins the heaps that several threads have made of each range.
+    pub(super) fn join_by_range(threads: Vec<Vec<Self>>) -> Vec<Self> {
+        let joined = threads.into_iter().reduce(|mut all, more| {
+            all.iter_mut()
+                .zip(more)
+                .for_each(|(heap, more)| heap.absorb(more));
+            all
+        });
+        joined.unwrap_or_default()
+    }
+}
+
+struct Range {
+    open: Block,
+    rows: usize,
+    full: Vec<Block>,
+    spilled: Vec<Segment>,
+}
+
+/// One thread's ranges.
+pub(super) struct Scatter {
+    ranges: Vec<Range>,
+    budget: Arc<Budget>,
+    full_blocks: usize,
+    next_to_spill: usize,
+    file: Option<Arc<File>>,
+    file_bytes: u64,
+}
+
+impl Scatter {
+    pub(super) fn new(ranges: usize, budget: &Arc<Budget>) -> Self {
+        let empty = |_| Range {
+            open: Block::new(0, budget),
+            rows: 0,
+            full: Vec::new(),
+            spilled: Vec::new(),
+        };
+        Self {
+            ranges: (0..ranges).map(empty).collect(),
+            budget: Arc::clone(budget),
+            full_blocks: 0,
+            next_to_spill: 0,
+            file: None,
+            file_bytes: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, range: usize, row: &[u8]) {
+        let range = &mut self.ranges[range];
+        if range.open.bytes.capacity() - range.open.bytes.len() < row.len() {
+            let fresh = Block::new(BLOCK_BYTES.max(row.len()), &self.budget);
+            let full = std::mem::replace(&mut range.open, fresh);
+            if !full.bytes.is_empty() {
+                range.full.push(full);
+                self.full_blocks += 1;
+            }
+        }
+        range.open.bytes.extend_from_slice(row);
+        range.rows += 1;
+    }
+
+    /// Spills no more than it must, and ranges in turn, so that each has much to write at once.
+    pub(super) fn keep_to_budget(&mut self) -> Result<()> {
+        while self.full_blocks > 0 && self.budget.is_exceeded() {
+            self.next_to_spill = (self.next_to_spill + 1) % self.ranges.len();
+            let spilled = self.spill(self.next_to_spill);
+            spilled.map_err(|error| self.budget.disk_fault(error))?;
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, range: usize) -> io::Result<()> {
+        let range = &mut self.ranges[range];
+        let blocks = std::mem::take(&mut range.full);
+        self.full_blocks -= blocks.len();
+        let surroundings = &self.budget.surroundings;
+        let mut rest = &blocks[..];
+        while !rest.is_empty() {
+            let ordinary = |block: &&Block| block.bytes.len() <= BLOCK_BYTES;
+            let count = rest
+                .iter()
+                .take(BLOCKS_IN_EXTENT)
+                .take_while(ordinary)
+                .count();
+            let (extent, later) = rest.split_at(count.max(1));
+            rest = later;
+            let file = match &mut self.file {
+                Some(file) => file,
+                none => none.insert(Arc::new(tempfile::tempfile_in(&surroundings.temp_dir)?)),
+            };
+            let length = write_blocks(file, extent)?;
+            range.spilled.push(Segment::Spilled {
+                file: Arc::clone(file),
+                offset: self.file_bytes,
+                length,
+            });
+            self.file_bytes += length as u64;
+            surroundings.monitor.add_spilled(length as u64);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Vec<Heap> {
+        let heap = |range: Range| {
+            let blocks = range.full.into_iter().chain([range.open]);
+            let mut segments = range.spilled;
+            segments.extend(
+                blocks
+                    .filter(|block| !block.bytes.is_empty())
+                    .map(Segment::Held),
+            );
+            Heap {
+                bytes: segments.iter().map(Segment::len).sum(),
+                rows: range.rows,
+                segments,
+            }
+        };
+        self.ranges.into_iter().map(heap).collect()
+    }
+}
+
+fn write_blocks(mut file: &File, blocks: &[Block]) -> io::Result<usize> {
+    let mut slices: Vec<_> = blocks
+        .iter()
+        .map(|block| IoSlice::new(&block.bytes))
+        .collect();
+    let mut rest = &mut slices[..];
+    while !rest.is_empty() {
+        match file.write_vectored(rest)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => IoSlice::advance_slices(&mut rest, written),
+        }
+    }
+    Ok(blocks.iter().map(|block| block.bytes.len()).sum())
+}

@@ -1,0 +1,193 @@
+//! Row groups into files, and files into the store.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use parquet::file::writer::SerializedFileWriter;
+use tokio::sync::Semaphore;
+
+use super::encode::{Encoder, RowGroup};
+use super::workers::Workers;
+use crate::dataset::DataFile;
+use crate::error::{Error, Result};
+use crate::monitor::lock;
+use crate::store::{Location, REQUESTS_IN_FLIGHT, Upload, unique_id};
+
+/// A file in flight takes one request's permit for each so many bytes, which bounds both.
+const BYTES_A_PERMIT: usize = 1 << 20;
+
+/// A growing file passes its bytes on when it has this many.
+const FLUSH_BYTES: usize = 4 << 20;
+
+/// One Parquet file that is being written.
+pub(super) struct OpenFile {
+    writer: SerializedFileWriter<Vec<u8>>,
+    upload: Upload,
+    rows: u64,
+    /// An upper bound on the finished size.
+    bytes: u64,
+}
+
+impl OpenFile {
+    pub(super) fn new(encoder: &Encoder, upload: Upload) -> Result<Self> {
+        const SCHEMA_BYTES_A_COLUMN: u64 = 256;
+        Ok(Self {
+            writer: encoder.start_file()?,
+            upload,
+            rows: 0,
+            bytes: SCHEMA_BYTES_A_COLUMN * (1 + encoder.schema.flattened_fields().len() as u64),
+        })
+    }
+
+    pub(super) fn append(&mut self, group: RowGroup, workers: &Workers) -> Result<()> {
+        self.rows += group.rows as u64;
+        self.bytes += group.bytes();
+        group.append_to(&mut self.writer)?;
+        if self.writer.inner().len() >= FLUSH_BYTES {
+            let bytes = std::mem::take(self.writer.inner_mut());
+            workers.runtime.block_on(self.upload.write(bytes.into()))?;
+        }
+        Ok(())
+    }
+
+    /// The file's rows, and an upload that lacks only its `finish`.
+    pub(super) fn close(mut self, workers: &Workers) -> Result<(u64, Upload)> {
+        let rest = self.writer.into_inner()?;
+        workers.runtime.block_on(self.upload.write(rest.into()))?;
+        Ok((self.rows, self.upload))
+    }
+}
+
+/// The files that one task stages, from all its threads.
+pub(super) struct Staged {
+    directory: Location,
+    /// Random, as a retried task must not reuse the names of its first try.
+    task: String,
+    started: AtomicUsize,
+    max_file_size: u64,
+    permits: Arc<Semaphore>,
+    receipts: Arc<Mutex<Result<Vec<DataFile>>>>,
+}
+
+impl Staged {
+    pub(super) fn new(directory: Location, max_file_size: u64) -> Result<Self> {
+        Ok(Self {
+            directory,
+            task: unique_id()?,
+            started: AtomicUsize::new(0),
+            max_file_size,
+            permits: Arc::new(Semaphore::new(REQUESTS_IN_FLIGHT)),
+            receipts: Arc::new(Mutex::new(Ok(Vec::new()))),
+        })
+    }
+
+    /// Unencoded bytes for a row group: a small part of a file, so that files roll near their limit.
+    pub(super) fn group_bytes(&self, workers: &Workers) -> usize {
+        workers.piece_bytes().min(self.max_file_size as usize / 2)
+    }
+
+    pub(super) fn sink<'a>(&'a self, encoder: &'a Encoder, workers: &'a Workers) -> Sink<'a> {
+        Sink {
+            staged: self,
+            encoder,
+            workers,
+            open: None,
+        }
+    }
+
+    fn send(&self, upload: Upload, mut file: DataFile, workers: &Workers) -> Result<()> {
+        let permits = upload.pending_bytes().div_ceil(BYTES_A_PERMIT);
+        let permits = self.acquire(permits.clamp(1, REQUESTS_IN_FLIGHT), workers)?;
+        let (receipts, busy) = (Arc::clone(&self.receipts), self.directory.busy());
+        let finish = async move {
+            let finished = upload.finish().await;
+            let mut receipts = lock(&receipts);
+            match (finished, &mut *receipts) {
+                (Ok(bytes), Ok(receipts)) => {
+                    file.bytes = bytes;
+                    receipts.push(file);
+                }
+                (Err(error), Ok(_)) => *receipts = Err(error),
+                (_, Err(_)) => {}
+            }
+            drop((permits, busy));
+        };
+        if self.directory.is_local() {
+            // A disk answers at once, and more threads would only fight over the directory.
+            workers.runtime.block_on(finish);
+        } else {
+            workers.runtime.spawn(finish);
+        }
+        lock(&self.receipts)
+            .as_ref()
+            .map(drop)
+            .map_err(Error::clone)
+    }
+
+    fn acquire(&self, permits: usize, workers: &Workers) -> Result<impl Send + use<>> {
+        let acquire = Arc::clone(&self.permits).acquire_many_owned(permits as u32);
+        workers
+            .runtime
+            .block_on(acquire)
+            .map_err(|_| Error::interrupted())
+    }
+
+    /// Waits for the uploads, and checks that they hold all `rows`.
+    pub(super) fn finish(self, rows: u64, workers: &Workers) -> Result<Vec<DataFile>> {
+        let _all_done = self.acquire(REQUESTS_IN_FLIGHT, workers)?;
+        let files = std::mem::replace(&mut *lock(&self.receipts), Ok(Vec::new()))?;
+        let stored: u64 = files.iter().map(|file| file.rows).sum();
+        if stored != rows {
+            return Err(Error::failed(format!(
+                "{rows} rows went in and {stored} were stored; this is a bug in urlake"
+            )));
+        }
+        Ok(files)
+    }
+}
+
+/// The value directories and the bucket.
+pub(super) type Place = (Arc<str>, u32);
+
+/// Takes row groups directory by directory, and starts a file for each, or when one is full.
+pub(super) struct Sink<'a> {
+    staged: &'a Staged,
+    encoder: &'a Encoder,
+    workers: &'a Workers,
+    open: Option<(Place, String, OpenFile)>,
+}
+
+impl Sink<'_> {
+    pub(super) fn append(&mut self, place: Place, group: RowGroup) -> Result<()> {
+        if self.open.as_ref().is_some_and(|(open_place, _, file)| {
+            *open_place != place || file.bytes + group.bytes() > self.staged.max_file_size
+        }) {
+            self.close()?;
+        }
+        let (_, _, file) = match &mut self.open {
+            Some(open) => open,
+            none => {
+                let number = self.staged.started.fetch_add(1, Relaxed);
+                let name = format!("part-{}-{number:06}", self.staged.task);
+                let upload = Upload::staged(&self.staged.directory.join(&name)?);
+                none.insert((place, name, OpenFile::new(self.encoder, upload)?))
+            }
+        };
+        file.append(group, self.workers)
+    }
+
+    pub(super) fn close(&mut self) -> Result<()> {
+        let Some(((values, bucket), name, file)) = self.open.take() else {
+            return Ok(());
+        };
+        let (rows, upload) = file.close(self.workers)?;
+        let receipt = DataFile {
+            bucket,
+            values,
+            name: name.into(),
+            rows,
+            bytes: 0,
+        };
+        self.staged.send(upload, receipt, self.workers)
+    }
+}

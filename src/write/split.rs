@@ -1,0 +1,131 @@
+//! A heap too large to sort at once, cut by sort key into pieces that are not.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::rows::{RowFormat, SortKey};
+use super::scatter::{Budget, Heap, Scatter, Segment};
+use super::workers::Workers;
+use crate::error::Result;
+
+const SAMPLED_SEGMENTS: usize = 64;
+const SAMPLES_A_SEGMENT: usize = 32;
+
+pub(super) struct Splitter<'a> {
+    pub(super) format: &'a RowFormat,
+    pub(super) budget: &'a Arc<Budget>,
+    pub(super) workers: &'a Workers,
+    pub(super) most_ranges: usize,
+    pub(super) piece_bytes: usize,
+}
+
+impl Splitter<'_> {
+    /// Pieces of about `piece_bytes` at most, whose rows come in order once each is sorted.
+    pub(super) fn pieces(&self, heap: Heap) -> Result<Vec<Heap>> {
+        let mut pieces = Vec::new();
+        self.cut(heap, &mut pieces)?;
+        Ok(pieces)
+    }
+
+    /// For a heap whose rows all have one sort key, and so may be cut anywhere.
+    fn chop(&self, heap: Heap, pieces: &mut Vec<Heap>) {
+        let row_bytes = heap.bytes / heap.rows.max(1);
+        for segment in heap.segments {
+            let part = Heap {
+                bytes: segment.len(),
+                rows: segment.len() / row_bytes,
+                segments: vec![segment],
+            };
+            self.append(part, pieces);
+        }
+    }
+
+    fn append(&self, heap: Heap, pieces: &mut Vec<Heap>) {
+        match pieces.last_mut() {
+            Some(last) if last.bytes + heap.bytes <= self.piece_bytes => last.absorb(heap),
+            _ => pieces.push(heap),
+        }
+    }
+
+    /// Rows equal to a pivot get a range of their own, so the others always shrink, and a key that
+    /// is most of the table needs no sorting.
+    fn cut(&self, heap: Heap, pieces: &mut Vec<Heap>) -> Result<()> {
+        if heap.bytes <= self.piece_bytes {
+            self.append(heap, pieces);
+            return Ok(());
+        }
+        let samples = self.sample(&heap)?;
+        let mut keys: Vec<_> = samples
+            .iter()
+            .map(|row| self.format.sort_key(row))
+            .collect();
+        keys.sort_unstable();
+        let wanted = (4 * heap.bytes / self.piece_bytes).min((self.most_ranges - 1) / 2);
+        let pivot = |nth| keys[nth * keys.len() / (wanted + 1)];
+        let mut pivots: Vec<_> = (1..=wanted).map(pivot).collect();
+        pivots.dedup();
+
+        for (range, heap) in self.deal(heap, &pivots)?.into_iter().enumerate() {
+            if range % 2 == 1 {
+                self.chop(heap, pieces);
+            } else {
+                self.cut(heap, pieces)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sample(&self, heap: &Heap) -> Result<Vec<Vec<u8>>> {
+        let mut samples = Vec::new();
+        // By bytes, since spilled segments are far larger than held ones.
+        let stride = heap.bytes.div_ceil(SAMPLED_SEGMENTS);
+        let mut passed = 0;
+        for segment in &heap.segments {
+            let weight = (passed + segment.len()).div_ceil(stride) - passed.div_ceil(stride);
+            passed += segment.len();
+            if weight > 0 {
+                let bytes = segment.load(self.budget)?;
+                let rows: Vec<_> = self.format.rows(&bytes).collect();
+                let step = rows.len().div_ceil(weight * SAMPLES_A_SEGMENT);
+                samples.extend(rows.iter().step_by(step).map(|row| row.to_vec()));
+            }
+        }
+        Ok(samples)
+    }
+
+    fn deal(&self, heap: Heap, pivots: &[SortKey]) -> Result<Vec<Heap>> {
+        let share = heap.bytes.div_ceil(self.workers.threads());
+        let mut shares: Vec<Vec<Segment>> = Vec::new();
+        let mut passed = 0;
+        for segment in heap.segments {
+            shares.resize_with(passed / share + 1, Vec::new);
+            let length = segment.len();
+            shares[passed / share].push(segment);
+            passed += length;
+        }
+        let deal_share = |segments: Vec<Segment>| {
+            let mut scatter = Scatter::new(2 * pivots.len() + 1, self.budget);
+            for segment in segments {
+                self.workers.check_wanted()?;
+                for row in self.format.rows(&segment.load(self.budget)?) {
+                    let range = match pivots.binary_search(&self.format.sort_key(row)) {
+                        Ok(equal) => 2 * equal + 1,
+                        Err(above) => 2 * above,
+                    };
+                    scatter.push(range, row);
+                }
+                drop(segment);
+                scatter.keep_to_budget()?;
+            }
+            Ok(scatter.finish())
+        };
+        let dealt = || {
+            shares
+                .into_par_iter()
+                .map(deal_share)
+                .collect::<Result<_>>()
+        };
+        Ok(Heap::join_by_range(self.workers.pool.install(dealt)?))
+    }
+}
