@@ -1,12 +1,31 @@
-//! Batch ETL for tables that hold URLs.
+//! Batch ETL for tables that hold URLs: SQL over Parquet or CSV in, hash-partitioned Parquet out.
+//!
+//! - [`Job`] does what `urlake run` does.
+//! - [`register_all`] adds `domain`, `tld`, `tidy_url`, `hash_domain` and the other SQL functions
+//!   to a DataFusion session of your own.
+//! - [`url`] has the same functions over plain text.
 
+#![warn(missing_docs)]
+
+mod cli;
+mod cluster;
+mod dataset;
 mod error;
 mod input;
+mod job;
+mod maintain;
+mod monitor;
 mod scan;
+mod session;
 mod store;
 mod udf;
 pub mod url;
+mod wording;
+mod write;
 
+#[doc(hidden)]
+pub use cli::main as __main;
 pub use error::{Error, ErrorKind, Result};
+pub use job::{Job, Report, Status};
 pub use udf::{StagedList, SuffixLists, register_all, register_with_lists};
 pub use url::{HashMethod, SuffixList};

@@ -1,0 +1,54 @@
+//! `urlake compact`.
+
+use std::sync::Arc;
+
+use super::Directory;
+use super::console::{Console, say};
+use super::process::{block_on, stop_signal};
+use super::resources::ResourceFlags;
+use crate::error::Result;
+use crate::maintain::compact;
+use crate::session::{Engine, Resources};
+use crate::udf::SuffixLists;
+use crate::wording::count;
+
+/// Merge each directory's small files
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  urlake compact s3://lake/by_domain --memory-limit 4G")]
+pub(super) struct Compact {
+    #[command(flatten)]
+    directory: Directory,
+    /// Show no progress and no summary
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+impl Compact {
+    pub(super) fn run(self) -> Result<()> {
+        let resources = Resources::from(&self.resources);
+        block_on(&resources, async {
+            let console = Console::new();
+            let monitor = Arc::clone(&console.monitor);
+            let engine = Engine::new(&resources, &SuffixLists::default(), Arc::default(), monitor)?;
+            let dataset = self.directory.open(&engine.stores)?;
+            let compacting = engine
+                .monitor
+                .until(stop_signal()?, compact(&dataset, &engine));
+            let line = match console.showing(self.quiet, compacting).await? {
+                None => format!("{dataset} has no small files to merge"),
+                Some(merged) => format!(
+                    "compacted {dataset}: {} in {} are now in {}",
+                    count(merged.rows, "row"),
+                    count(merged.files_before, "file"),
+                    merged.files_after
+                ),
+            };
+            if !self.quiet {
+                say(&line);
+            }
+            Ok(())
+        })
+    }
+}

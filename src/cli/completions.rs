@@ -1,0 +1,24 @@
+//! `urlake completions`.
+
+use clap::CommandFactory;
+
+use super::Command;
+use super::console::print;
+use crate::error::Result;
+
+/// Print a shell's completion script
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  urlake completions bash > ~/.local/share/bash-completion/completions/urlake"
+)]
+pub(super) struct Completions {
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    pub(super) fn run(self) -> Result<()> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Command::command(), "urlake", &mut script);
+        print(script)
+    }
+}

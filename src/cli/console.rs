@@ -1,0 +1,163 @@
+//! What a command tells its user: results on standard output, and all else on standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
+
+use crate::error::{Error, Result};
+use crate::monitor::{Monitor, Progress, lock};
+
+const REDRAW: Duration = Duration::from_millis(100);
+const FIRST_LOG_LINE: Duration = Duration::from_secs(10);
+const BETWEEN_LOG_LINES: Duration = Duration::from_secs(30);
+const BAR_STEPS: u64 = 1000;
+
+/// A closed pipe is no error.
+pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::failed(format!("standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn say(line: &str) {
+    // One write, so that runs which share a log do not mix their lines.
+    let _nowhere_to_report = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// A monitor for a command that shows no progress.
+pub(super) fn warnings() -> Monitor {
+    Monitor::telling(|warning| say(&format!("warning: {warning}")))
+}
+
+/// Shows a monitor's progress: as a bar on a terminal, and as a line now and then in a log.
+#[derive(Clone)]
+pub(super) struct Console {
+    pub(super) monitor: Arc<Monitor>,
+    bar: Arc<Mutex<Bar>>,
+}
+
+#[derive(Default)]
+struct Bar {
+    drawn: Option<ProgressBar>,
+    /// Rows of a query are going to the same terminal.
+    held_back: bool,
+}
+
+impl Bar {
+    fn clear(&mut self) {
+        if let Some(bar) = self.drawn.take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn draw(&mut self, progress: &Progress) {
+        if self.held_back {
+            return;
+        }
+        let template = match progress.share() {
+            Some(_) => "{prefix:>8} [{bar:24}] {wide_msg}",
+            None => "{prefix:>8} {spinner} {wide_msg}",
+        };
+        let bar = self
+            .drawn
+            .get_or_insert_with(|| ProgressBar::new(BAR_STEPS));
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            bar.set_style(style.progress_chars("=> "));
+        }
+        bar.set_prefix(progress.phase.name());
+        bar.set_position((progress.share().unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+        bar.set_message(describe(progress));
+    }
+}
+
+impl Console {
+    pub(super) fn new() -> Self {
+        let bar = Arc::<Mutex<Bar>>::default();
+        let shared = Arc::clone(&bar);
+        let monitor = Arc::new(Monitor::telling(move |warning| {
+            let mut bar = lock(&shared);
+            bar.clear();
+            say(&format!("warning: {warning}"));
+        }));
+        Self { monitor, bar }
+    }
+
+    /// Takes the bar away for good if rows are about to be printed over it.
+    pub(super) fn make_way_for_rows(&self) {
+        if std::io::stdout().is_terminal() {
+            let mut bar = lock(&self.bar);
+            bar.held_back = true;
+            bar.clear();
+        }
+    }
+
+    pub(super) async fn showing<T>(&self, quiet: bool, work: impl Future<Output = T>) -> T {
+        let result = tokio::select! {
+            result = work => result,
+            never = self.keep_showing(), if !quiet => never,
+        };
+        lock(&self.bar).clear();
+        result
+    }
+
+    async fn keep_showing<Never>(&self) -> Never {
+        let is_terminal = std::io::stderr().is_terminal();
+        let mut next_line = Instant::now() + FIRST_LOG_LINE;
+        loop {
+            tokio::time::sleep(REDRAW).await;
+            match self.monitor.progress() {
+                Some(progress) if is_terminal => lock(&self.bar).draw(&progress),
+                Some(progress) if Instant::now() >= next_line => {
+                    say(&format!(
+                        "{}: {}",
+                        progress.phase.name(),
+                        describe(&progress)
+                    ));
+                    next_line = Instant::now() + BETWEEN_LOG_LINES;
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn describe(progress: &Progress) -> String {
+    let seconds = progress.elapsed.as_secs_f64();
+    if progress.rows == 0 {
+        return format!("{seconds:.0} s so far");
+    }
+    let rate = HumanCount((progress.rows as f64 / seconds) as u64);
+    let mut text = format!("{} rows, {rate} rows/s", HumanCount(progress.rows));
+    if let Some(share) = progress.share()
+        && let Ok(left) = Duration::try_from_secs_f64(seconds * (1.0 - share) / share)
+    {
+        text += &format!(", {:.0}%, {} left", share * 100.0, HumanDuration(left));
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::monitor::Phase;
+
+    #[test]
+    fn progress_gives_rows_rate_and_time_left() {
+        let progress = Progress {
+            phase: Phase::Encode,
+            rows: 2_000_000,
+            total: Some(8_000_000),
+            elapsed: Duration::from_secs(10),
+        };
+        assert_eq!(
+            describe(&progress),
+            "2,000,000 rows, 200,000 rows/s, 25%, 30 seconds left"
+        );
+    }
+}

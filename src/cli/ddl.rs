@@ -1,0 +1,47 @@
+//! `urlake ddl`.
+
+use super::Directory;
+use super::console::{print, warnings};
+use super::process::block_on;
+use crate::error::Result;
+use crate::maintain::{Dialect, ddl};
+use crate::session::Resources;
+use crate::store::Stores;
+
+/// Print the statement that declares a dataset to another engine
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  urlake ddl s3://lake/by_domain --dialect athena --name lake.by_domain"
+)]
+pub(super) struct Ddl {
+    #[command(flatten)]
+    directory: Directory,
+    /// The engine
+    #[arg(long, ignore_case = true)]
+    dialect: Dialect,
+    /// The table's name; a dot parts a schema from it [default: the directory's name]
+    #[arg(long, value_name = "TABLE")]
+    name: Option<String>,
+    /// Where that engine finds the dataset [default: DIR]
+    #[arg(long, value_name = "URL")]
+    location: Option<String>,
+}
+
+impl Ddl {
+    pub(super) fn run(self) -> Result<()> {
+        print(block_on(&Resources::default(), async {
+            let snapshot = self
+                .directory
+                .open(&Stores::default())?
+                .existing(&warnings())
+                .await?;
+            ddl(
+                &snapshot,
+                self.dialect,
+                self.name.as_deref(),
+                self.location.as_deref(),
+            )
+            .await
+        })?)
+    }
+}

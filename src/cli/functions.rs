@@ -1,0 +1,19 @@
+//! `urlake functions`.
+
+use super::console::print;
+use crate::error::Result;
+use crate::udf::reference;
+
+/// Print the reference of the SQL functions that urlake adds
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  urlake functions tidy_url")]
+pub(super) struct Functions {
+    /// One function, with its examples
+    name: Option<String>,
+}
+
+impl Functions {
+    pub(super) fn run(self) -> Result<()> {
+        print(reference(self.name.as_deref())?)
+    }
+}

@@ -1,0 +1,82 @@
+//! The process around a command: its threads, its signals and its exit code.
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::console::say;
+use crate::error::{Error, ErrorKind, Result};
+use crate::session::Resources;
+
+/// Planning and evaluating recurse over expressions, as deep as `session::nesting` allows. Only
+/// the pages that are touched take memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// How long cancelled tasks get to drop their spill files.
+const SHUTDOWN: Duration = Duration::from_secs(5);
+
+static TERMINATED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn supervise(command: impl FnOnce() -> Result<()> + Send + 'static) -> ExitCode {
+    // The Parquet decoder panics on some damaged files, which `scan` reports by name. Any other
+    // panic arrives below, or in a task's error, with its message.
+    std::panic::set_hook(Box::new(|_| {}));
+    let thread = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(command);
+    let result = match thread.map(|thread| thread.join()) {
+        Ok(Ok(result)) => result,
+        Ok(Err(panic)) => {
+            let owned = panic.downcast_ref::<String>().map(String::as_str);
+            let why = owned
+                .or(panic.downcast_ref::<&str>().copied())
+                .unwrap_or_default();
+            Err(Error::failed(format!("{why}; this is a bug in urlake")))
+        }
+        Err(error) => Err(cannot_start(error)),
+    };
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
+    say(&format!("error: {error}"));
+    ExitCode::from(match error.kind() {
+        ErrorKind::Failed => 1,
+        ErrorKind::Usage => 2,
+        ErrorKind::Conflict => 3,
+        ErrorKind::Interrupted if TERMINATED.load(Relaxed) => 143,
+        ErrorKind::Interrupted => 130,
+    })
+}
+
+fn cannot_start(error: std::io::Error) -> Error {
+    Error::failed(format!("cannot start: {error}"))
+}
+
+pub(super) fn block_on<T>(
+    resources: &Resources,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(resources.threads()?)
+        .thread_stack_size(STACK_BYTES / 4)
+        .enable_all()
+        .build()
+        .map_err(cannot_start)?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_timeout(SHUTDOWN);
+    result
+}
+
+/// Completes at SIGINT or SIGTERM. From this call on, neither ends the process by itself.
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()> + Send> {
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => TERMINATED.store(true, Relaxed),
+        }
+    })
+}

@@ -1,0 +1,49 @@
+//! `urlake repair`.
+
+use super::Directory;
+use super::console::{say, warnings};
+use super::process::block_on;
+use crate::dataset::Missing;
+use crate::error::Result;
+use crate::maintain::repair;
+use crate::session::Resources;
+use crate::store::Stores;
+use crate::wording::count;
+
+/// Finish an interrupted commit, and remove abandoned staging
+///
+/// A run that is still writing to the dataset loses its staging too, and exits 3.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  urlake repair s3://lake/by_domain")]
+pub(super) struct Repair {
+    #[command(flatten)]
+    directory: Directory,
+    /// Give up the rows of listed files that are gone
+    #[arg(long)]
+    forget_missing: bool,
+}
+
+impl Repair {
+    pub(super) fn run(self) -> Result<()> {
+        block_on(&Resources::default(), async {
+            let dataset = self.directory.open(&Stores::default())?;
+            let missing = if self.forget_missing {
+                Missing::Tolerate
+            } else {
+                Missing::Fail
+            };
+            let repairs = repair(&dataset, missing, &warnings()).await?;
+            for (path, rows) in &repairs.forgotten {
+                say(&format!(
+                    "forgot {dataset}/{path} and its {}",
+                    count(*rows, "row")
+                ));
+            }
+            say(&format!(
+                "{dataset} has no unfinished commit; removed the staging of {}",
+                count(repairs.abandoned, "run")
+            ));
+            Ok(())
+        })
+    }
+}

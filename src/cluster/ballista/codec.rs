@@ -1,0 +1,234 @@
+//! urlake's scans, writer and functions as bytes in a plan. None of them holds a credential.
+
+use std::sync::Arc;
+
+use ballista_core::serde::BallistaPhysicalExtensionCodec;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use datafusion::common::internal_datafusion_err;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::TaskContext;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::ScalarUDF;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion_proto::physical_plan::from_proto::{
+    parse_physical_expr, parse_protobuf_file_scan_config, parse_table_schema_from_proto,
+};
+use datafusion_proto::physical_plan::to_proto::{
+    serialize_file_scan_config, serialize_physical_expr,
+};
+use datafusion_proto::physical_plan::{
+    AsExecutionPlan, PhysicalExtensionCodec, PhysicalPlanDecodeContext,
+    PhysicalProtoConverterExtension,
+};
+use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
+use datafusion_proto::protobuf::{ParquetScanExecNode, PhysicalPlanNode};
+use object_store::path::Path;
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::Definition;
+use crate::input::{TextReader, TextSpec};
+use crate::scan::{ParquetReader, ParquetSpec, file_scan};
+use crate::store::Stores;
+use crate::udf;
+use crate::write::WriteExec;
+
+/// No Protocol Buffers message begins with it, so Ballista's own nodes are told from these.
+const MARK: u8 = 0;
+
+#[derive(Debug)]
+pub(super) struct Codec {
+    ballista: BallistaPhysicalExtensionCodec,
+    stores: Arc<Stores>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Node {
+    Scan(Scan),
+    Write {
+        definition: Definition,
+        store: String,
+        staging: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Scan {
+    reader: Reader,
+    /// The files, columns and filter, as DataFusion's message for a Parquet scan, in base64.
+    files: String,
+    /// That message drops each file's ETag, by which a reader notices a file that was replaced.
+    tags: Vec<Option<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reader {
+    Parquet(ParquetSpec),
+    Text(Box<TextSpec>),
+}
+
+fn external(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+impl Codec {
+    pub(super) fn new(stores: &Arc<Stores>) -> Self {
+        Self {
+            ballista: BallistaPhysicalExtensionCodec::default(),
+            stores: Arc::clone(stores),
+        }
+    }
+
+    fn describe(
+        &self,
+        scan: &FileScanConfig,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Scan> {
+        let source = scan.file_source();
+        let parquet = source
+            .downcast_ref()
+            .map(ParquetReader::spec)
+            .map(Reader::Parquet);
+        let text = source
+            .downcast_ref()
+            .map(TextReader::spec)
+            .map(|spec| Reader::Text(spec.into()));
+        let message = ParquetScanExecNode {
+            base_conf: Some(serialize_file_scan_config(scan, self, converter)?),
+            predicate: source
+                .filter()
+                .map(|filter| serialize_physical_expr(&filter, self))
+                .transpose()?,
+            ..ParquetScanExecNode::default()
+        };
+        let mut bytes = Vec::new();
+        PhysicalPlanNode {
+            physical_plan_type: Some(PhysicalPlanType::ParquetScan(message)),
+        }
+        .try_encode(&mut bytes)?;
+        // A disk's tag holds an inode, which another machine's mount may number differently.
+        let is_local = scan.object_store_url == ObjectStoreUrl::local_filesystem();
+        let files = scan
+            .file_groups
+            .iter()
+            .flat_map(FileGroup::iter)
+            .filter(|_| !is_local);
+        Ok(Scan {
+            reader: parquet
+                .or(text)
+                .ok_or_else(|| internal_datafusion_err!("an unknown reader"))?,
+            files: BASE64_STANDARD.encode(bytes),
+            tags: files.map(|file| file.object_meta.e_tag.clone()).collect(),
+        })
+    }
+
+    fn rebuild(
+        &self,
+        scan: Scan,
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<FileScanConfig> {
+        let message =
+            PhysicalPlanNode::try_decode(&BASE64_STANDARD.decode(scan.files).map_err(external)?)?;
+        let Some(PhysicalPlanType::ParquetScan(ParquetScanExecNode {
+            base_conf: Some(files),
+            predicate,
+            ..
+        })) = message.physical_plan_type
+        else {
+            return Err(internal_datafusion_err!("a scan without files"));
+        };
+        let schema = parse_table_schema_from_proto(&files)?;
+        let filter = predicate
+            .map(|filter| parse_physical_expr(&filter, context, schema.table_schema(), self));
+        let mut source = match scan.reader {
+            Reader::Parquet(spec) => ParquetReader::from_spec(spec, schema),
+            Reader::Text(spec) => TextReader::from_spec(*spec, schema),
+        };
+        if let Some(filter) = filter {
+            let pushed =
+                source.try_pushdown_filters(vec![filter?], context.session_config().options())?;
+            source = pushed.updated_node.unwrap_or(source);
+        }
+        let decoding = PhysicalPlanDecodeContext::new(context, self);
+        let mut config = parse_protobuf_file_scan_config(&files, &decoding, converter, source)?;
+        let mut tags = scan.tags.into_iter();
+        for group in &mut config.file_groups {
+            let mut files = std::mem::take(group).into_inner();
+            files
+                .iter_mut()
+                .for_each(|file| file.object_meta.e_tag = tags.next().flatten());
+            *group = FileGroup::new(files);
+        }
+        Ok(config)
+    }
+}
+
+impl PhysicalExtensionCodec for Codec {
+    fn try_encode(
+        &self,
+        node: Arc<dyn ExecutionPlan>,
+        bytes: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        let described = if let Some(scan) = file_scan(node.as_ref()) {
+            Node::Scan(self.describe(scan, converter)?)
+        } else if let Some(writer) = node.downcast_ref::<WriteExec>() {
+            Node::Write {
+                definition: writer.definition.clone(),
+                store: writer.staging.url.to_string(),
+                staging: writer.staging.path.to_string(),
+            }
+        } else {
+            return self.ballista.try_encode(node, bytes, converter);
+        };
+        bytes.push(MARK);
+        serde_json::to_writer(bytes, &described).map_err(external)
+    }
+
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let [MARK, json @ ..] = bytes else {
+            return self.ballista.try_decode(bytes, inputs, context, converter);
+        };
+        match (serde_json::from_slice(json).map_err(external)?, inputs) {
+            (Node::Scan(scan), _) => Ok(DataSourceExec::from_data_source(
+                self.rebuild(scan, context, converter)?,
+            )),
+            (
+                Node::Write {
+                    definition,
+                    store,
+                    staging,
+                },
+                [input],
+            ) => {
+                let staging = self
+                    .stores
+                    .at(ObjectStoreUrl::parse(store)?, Path::parse(staging)?)?;
+                Ok(Arc::new(WriteExec::with_tasks(
+                    Arc::clone(input),
+                    definition,
+                    staging,
+                    true,
+                )))
+            }
+            _ => Err(internal_datafusion_err!("the writer needs one input")),
+        }
+    }
+
+    fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        bytes.extend(udf::encode(function).unwrap_or_default());
+        Ok(())
+    }
+
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        Ok(udf::decode(name, bytes)?)
+    }
+}

@@ -1,0 +1,121 @@
+//! Reaching a scheduler, and agreeing with it on what urlake is.
+
+use std::time::Duration;
+
+use ballista_core::config::BALLISTA_JOB_NAME;
+use ballista_core::extension::SessionConfigExt;
+use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
+use ballista_core::serde::protobuf::{CreateUpdateSessionParams, KeyValuePair};
+use datafusion::prelude::SessionConfig;
+use tonic::transport::{Channel, Endpoint};
+use url::Url;
+
+use super::MESSAGE_BYTES;
+use super::message::unseal;
+use crate::error::{Error, Result};
+use crate::url::{EMBEDDED_LIST_DATE, embedded_list_digest};
+
+/// For a scheduler or an executor that is being started at the same moment.
+const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(200);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) const NO_EXECUTORS: &str =
+    "it has no executors; start one with `urlake executor --scheduler URL`";
+
+/// All processes of a cluster must share this, or one key could get two domains or two buckets.
+/// It travels as Ballista's job name.
+pub(super) fn identity() -> String {
+    let (version, digest) = (env!("CARGO_PKG_VERSION"), embedded_list_digest());
+    format!("urlake {version} with the suffix list of {EMBEDDED_LIST_DATE} ({digest:.12})")
+}
+
+/// `role` and `own` say what this process is.
+pub(super) fn check_identity(role: &str, own: &str, asker: &SessionConfig) -> Result<()> {
+    match asker.ballista_config().settings().get(BALLISTA_JOB_NAME) {
+        Some(theirs) if theirs == own => Ok(()),
+        theirs => Err(Error::failed(format!(
+            "the {role} is {own}, and this is {}; install the same version everywhere",
+            theirs.map_or("another program", String::as_str)
+        ))),
+    }
+}
+
+pub(super) struct Scheduler {
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) calls: SchedulerGrpcClient<Channel>,
+}
+
+impl Scheduler {
+    pub(super) async fn connect(url: &str, needs_executors: bool) -> Result<Self> {
+        let wrong = || Error::usage("a scheduler's URL is http://HOST:PORT");
+        let parsed = Url::parse(url)
+            .ok()
+            .filter(|url| url.scheme() == "http")
+            .ok_or_else(wrong)?;
+        let (host, port) = parsed
+            .host_str()
+            .zip(parsed.port_or_known_default())
+            .ok_or_else(wrong)?;
+        let endpoint = Endpoint::new(format!("http://{host}:{port}")).map_err(|_| wrong())?;
+        let calls = SchedulerGrpcClient::new(endpoint.timeout(REQUEST_TIMEOUT).connect_lazy())
+            .max_encoding_message_size(MESSAGE_BYTES as usize)
+            .max_decoding_message_size(MESSAGE_BYTES as usize);
+        let mut scheduler = Self {
+            host: host.to_owned(),
+            port,
+            calls,
+        };
+
+        let mut obstacle =
+            scheduler.fault("it does not answer; check that `urlake scheduler` runs there");
+        let greet = async {
+            loop {
+                let Err(status) = scheduler.greet().await else {
+                    return Ok(());
+                };
+                obstacle = scheduler.refusal(&status);
+                match unseal(status.message()).map(|why| why.to_string() == NO_EXECUTORS) {
+                    Some(true) if !needs_executors => return Ok(()),
+                    Some(false) => return Err(obstacle.clone()),
+                    _ => tokio::time::sleep(RETRY).await,
+                }
+            }
+        };
+        let greeted = tokio::time::timeout(PATIENCE, greet).await;
+        greeted.unwrap_or(Err(obstacle)).map(|()| scheduler)
+    }
+
+    /// Opening a session makes the scheduler check who asks, and that it has executors.
+    async fn greet(&mut self) -> Result<(), tonic::Status> {
+        let name = KeyValuePair {
+            key: BALLISTA_JOB_NAME.to_owned(),
+            value: Some(identity()),
+        };
+        let session = CreateUpdateSessionParams {
+            session_id: "greeting".to_owned(),
+            settings: vec![name],
+        };
+        self.calls.create_update_session(session).await.map(drop)
+    }
+
+    pub(super) fn fault(&self, why: impl std::fmt::Display) -> Error {
+        Error::failed(format!(
+            "the cluster at http://{}:{}: {why}",
+            self.host, self.port
+        ))
+    }
+
+    pub(super) fn refusal(&self, status: &tonic::Status) -> Error {
+        let first: &dyn std::error::Error = status;
+        let cause = std::iter::successors(first.source(), |cause| cause.source()).last();
+        match (unseal(status.message()), cause) {
+            (Some(own), _) => self.fault(own),
+            (None, Some(cause)) => self.fault(format_args!(
+                "its scheduler cannot be reached: {cause}; check that `urlake scheduler` runs there"
+            )),
+            (None, None) => self.fault(format_args!("{}: {}", status.code(), status.message())),
+        }
+    }
+}

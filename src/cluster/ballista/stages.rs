@@ -1,0 +1,85 @@
+//! What a plan needs before it can leave this process.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::error::DataFusionError;
+use datafusion::functions::core::expr_fn::greatest;
+use datafusion::logical_expr::{Expr, cast, ident, lit};
+use datafusion::physical_plan::analyze::AnalyzeExec;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
+
+use crate::dataset::Layout;
+use crate::error::{Error, Result};
+use crate::scan::file_scan;
+use crate::session::Engine;
+use crate::udf;
+use crate::write::WriteExec;
+
+/// Plans that touch no file, such as `EXPLAIN` and `SHOW TABLES`, stay with the client. So does
+/// `EXPLAIN ANALYZE`, whose figures are those of one process.
+pub(super) fn is_for_executors(plan: &Arc<dyn ExecutionPlan>) -> Result<bool> {
+    let touches_files =
+        plan.exists(|node| Ok(node.is::<WriteExec>() || file_scan(node.as_ref()).is_some()))?;
+    Ok(touches_files && !plan.is::<AnalyzeExec>())
+}
+
+/// Tasks share nothing, so all the rows of a directory must meet in one of them.
+pub(super) fn distributed(
+    plan: Arc<dyn ExecutionPlan>,
+    engine: &Engine,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let Some(writer) = plan.downcast_ref::<WriteExec>() else {
+        return Ok(plan);
+    };
+    let (state, input) = (engine.context.state(), Arc::clone(&writer.input));
+    let schema = DFSchema::try_from(input.schema())?;
+    let keys = directory_keys(&writer.definition.layout)?.into_iter();
+    let keys = keys
+        .map(|key| state.create_physical_expr(key, &schema))
+        .collect::<Result<Vec<_>, _>>()?;
+    let input: Arc<dyn ExecutionPlan> = if !keys.is_empty() {
+        let partitioning = Partitioning::Hash(keys, state.config().target_partitions());
+        Arc::new(RepartitionExec::try_new(input, partitioning)?)
+    } else if input.output_partitioning().partition_count() > 1 {
+        Arc::new(CoalescePartitionsExec::new(input))
+    } else {
+        input
+    };
+    Ok(Arc::new(WriteExec::with_tasks(
+        input,
+        writer.definition.clone(),
+        writer.staging.clone(),
+        true,
+    )))
+}
+
+fn directory_keys(layout: &Layout) -> Result<Vec<Expr>> {
+    let mut keys: Vec<_> = layout.partition_by.iter().map(ident).collect();
+    if let Some(hash) = &layout.hash {
+        // Not the session's function of that name, which a macro may have replaced.
+        let bucket = udf::decode("hash_domain", &[])?.call(vec![
+            cast(ident(&hash.column), DataType::Utf8View),
+            lit(i64::from(hash.buckets)),
+            lit(hash.method.to_string()),
+        ]);
+        // It skips NULL, whose rows share bucket 0 with others under 'prefix'.
+        keys.push(greatest(vec![bucket, lit(0_i64)]));
+    }
+    Ok(keys)
+}
+
+pub(super) fn cannot_travel(error: &DataFusionError) -> Error {
+    let message = error.message();
+    let node = message
+        .split_once("Plan: ")
+        .and_then(|(_, plan)| plan.split([' ', '(']).next());
+    Error::usage(format!(
+        "this query cannot run on a cluster, as Ballista cannot send its {}; leave --cluster out",
+        node.unwrap_or(&message)
+    ))
+}

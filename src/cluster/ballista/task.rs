@@ -1,0 +1,104 @@
+//! An executor's tasks: Ballista's own, but with failures in urlake's words.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ballista_core::JobId;
+use ballista_core::error::BallistaError;
+use ballista_core::serde::protobuf::ShuffleWritePartition;
+use ballista_executor::execution_engine::{
+    DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor,
+};
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::metrics::MetricsSet;
+use datafusion::prelude::SessionConfig;
+
+use super::connection::{check_identity, identity};
+use super::message::seal;
+use crate::error::Error;
+
+pub(super) struct Tasks {
+    ballista: DefaultExecutionEngine,
+    /// This executor's, for messages.
+    address: Arc<str>,
+}
+
+impl Tasks {
+    pub(super) fn new(address: String) -> Self {
+        Self {
+            ballista: DefaultExecutionEngine::new(),
+            address: address.into(),
+        }
+    }
+}
+
+impl ExecutionEngine for Tasks {
+    fn create_query_stage_exec(
+        &self,
+        job: JobId,
+        stage: usize,
+        task: usize,
+        partitions: Vec<usize>,
+        plan: Arc<dyn ExecutionPlan>,
+        work_dir: &str,
+        config: &SessionConfig,
+    ) -> Result<Arc<dyn QueryStageExecutor>> {
+        let inner = self
+            .ballista
+            .create_query_stage_exec(job, stage, task, partitions, plan, work_dir, config)?;
+        Ok(Arc::new(Task {
+            inner,
+            address: Arc::clone(&self.address),
+        }))
+    }
+}
+
+#[derive(Debug)]
+struct Task {
+    inner: Arc<dyn QueryStageExecutor>,
+    address: Arc<str>,
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.inner, f)
+    }
+}
+
+impl Task {
+    fn worded(&self, error: DataFusionError) -> DataFusionError {
+        let first: &dyn std::error::Error = &error;
+        let mut causes = std::iter::successors(Some(first), |cause| cause.source());
+        // By these the scheduler knows what to retry, such as a lost executor's shuffle.
+        if causes.any(|cause| cause.is::<BallistaError>() || cause.is::<std::io::Error>()) {
+            return error;
+        }
+        let placed = Error::from(error)
+            .reworded(|why| format!("{why} (on the executor at {})", self.address));
+        DataFusionError::Execution(seal(&placed))
+    }
+}
+
+#[async_trait]
+impl QueryStageExecutor for Task {
+    async fn execute_query_stage(
+        &self,
+        task: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<Vec<ShuffleWritePartition>> {
+        // The scheduler may have been upgraded since this executor greeted it.
+        check_identity("executor", &identity(), context.session_config())
+            .map_err(|error| self.worded(error.into()))?;
+        self.inner
+            .execute_query_stage(task, context)
+            .await
+            .map_err(|error| self.worded(error))
+    }
+
+    fn collect_plan_metrics(&self) -> Vec<MetricsSet> {
+        self.inner.collect_plan_metrics()
+    }
+}

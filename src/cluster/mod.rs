@@ -1,0 +1,14 @@
+//! Running plans on an Apache DataFusion Ballista cluster.
+//!
+//! The client plans a query as it would for itself, and sends the physical plan. Ballista cuts it
+//! into stages, shuffles and retries. Only the client commits.
+
+#[cfg(not(feature = "cluster"))]
+mod absent;
+#[cfg(feature = "cluster")]
+mod ballista;
+
+#[cfg(not(feature = "cluster"))]
+pub(crate) use absent::{Cluster, serve_executor, serve_scheduler};
+#[cfg(feature = "cluster")]
+pub(crate) use ballista::{Cluster, serve_executor, serve_scheduler};

@@ -1,0 +1,79 @@
+//! Where the rows of queries go when they are not written.
+
+use std::io::ErrorKind;
+
+use arrow::array::RecordBatch;
+use datafusion::execution::SendableRecordBatchStream;
+use futures::TryStreamExt;
+use tokio::io::AsyncWriteExt;
+
+use super::report::Report;
+use crate::error::{Error, Result};
+use crate::write::{TextFormat, TextWriter};
+
+pub(crate) enum Rows {
+    Given(Box<dyn FnMut(&RecordBatch) + Send + Sync>),
+    Printed {
+        format: TextFormat,
+        /// Called before any text goes out.
+        make_way: Box<dyn Fn() + Send + Sync>,
+    },
+}
+
+impl Rows {
+    pub(super) async fn deliver(
+        &mut self,
+        mut rows: SendableRecordBatchStream,
+        report: &mut Report,
+    ) -> Result<()> {
+        match self {
+            Self::Given(receive) => {
+                while let Some(batch) = rows.try_next().await? {
+                    report.rows_printed += batch.num_rows() as u64;
+                    receive(&batch);
+                }
+                Ok(())
+            }
+            Self::Printed { format, make_way } => {
+                let mut writer = TextWriter::new(*format, rows.schema());
+                while !report.reader_left
+                    && let Some(batch) = rows.try_next().await?
+                {
+                    report.rows_printed += batch.num_rows() as u64;
+                    print(&writer.write(&batch)?, make_way, report).await?;
+                }
+                print(&writer.finish()?, make_way, report).await
+            }
+        }
+    }
+
+    pub(super) async fn show_plan(&self, plan: &str, report: &mut Report) -> Result<()> {
+        match self {
+            Self::Given(_) => Ok(()),
+            Self::Printed { make_way, .. } => print(plan.as_bytes(), make_way, report).await,
+        }
+    }
+}
+
+/// A closed pipe is no error: the job prints no more, and still writes what it has to.
+async fn print(
+    text: &[u8],
+    make_way: &(dyn Fn() + Send + Sync),
+    report: &mut Report,
+) -> Result<()> {
+    if text.is_empty() || report.reader_left {
+        return Ok(());
+    }
+    make_way();
+    let mut out = tokio::io::stdout();
+    match async {
+        out.write_all(text).await?;
+        out.flush().await
+    }
+    .await
+    {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => report.reader_left = true,
+        other => other.map_err(|error| Error::failed(format!("standard output: {error}")))?,
+    }
+    Ok(())
+}

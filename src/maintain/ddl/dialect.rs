@@ -1,0 +1,68 @@
+//! How each engine quotes names and text.
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Dialect {
+    Athena,
+    Trino,
+    Spark,
+    Bigquery,
+    Duckdb,
+}
+
+impl Dialect {
+    /// The language of its queries. Athena declares tables in Hive's, and queries them in Trino's.
+    pub(super) fn of_queries(self) -> Self {
+        if self == Self::Athena {
+            Self::Trino
+        } else {
+            self
+        }
+    }
+
+    pub(super) fn name(self, name: &str) -> String {
+        match self {
+            Self::Athena | Self::Spark => doubling('`', name),
+            Self::Trino | Self::Duckdb => doubling('"', name),
+            Self::Bigquery => backslashing('`', name),
+        }
+    }
+
+    pub(super) fn text(self, text: &str) -> String {
+        match self {
+            Self::Trino | Self::Duckdb => doubling('\'', text),
+            Self::Athena | Self::Spark | Self::Bigquery => backslashing('\'', text),
+        }
+    }
+}
+
+fn doubling(quote: char, text: &str) -> String {
+    format!(
+        "{quote}{}{quote}",
+        text.replace(quote, &format!("{quote}{quote}"))
+    )
+}
+
+fn backslashing(quote: char, text: &str) -> String {
+    let text = text
+        .replace('\\', "\\\\")
+        .replace(quote, &format!("\\{quote}"));
+    format!(
+        "{quote}{}{quote}",
+        text.replace('\n', "\\n").replace('\r', "\\r")
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Dialect::*;
+
+    #[test]
+    fn no_name_or_text_ends_its_own_quotes() {
+        let awkward = r#"a'b"c`d\"#;
+        assert_eq!(Trino.name(awkward), r#""a'b""c`d\""#);
+        assert_eq!(Spark.name(awkward), r#"`a'b"c``d\`"#);
+        assert_eq!(Bigquery.name(awkward), r#"`a'b"c\`d\\`"#);
+        assert_eq!(Duckdb.text(awkward), r#"'a''b"c`d\'"#);
+        assert_eq!(Athena.text(awkward), r#"'a\'b"c`d\\'"#);
+    }
+}

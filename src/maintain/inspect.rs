@@ -1,0 +1,275 @@
+//! A dataset's figures, from its log alone.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use futures::{StreamExt, TryStreamExt, stream};
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use crate::dataset::{Compression, DataFile, Entry, Hashing, Layout, Operation, Snapshot};
+use crate::error::Result;
+use crate::store::REQUESTS_IN_FLIGHT;
+use crate::url::HashMethod;
+
+const HEAVIEST_SHOWN: usize = 5;
+const BAR_WIDTH: u64 = 40;
+
+#[derive(Serialize)]
+pub(crate) struct Inspection {
+    location: String,
+    format_version: u64,
+    commit: u64,
+    rows: u64,
+    files: u64,
+    bytes: u64,
+    directories: usize,
+    schema: Vec<Column>,
+    layout: Layout,
+    compression: Compression,
+    suffix_lists: BTreeMap<String, String>,
+    skew: Option<Skew>,
+    history: Vec<Commit>,
+}
+
+#[derive(Serialize)]
+struct Column {
+    name: String,
+    r#type: String,
+    in_directories: bool,
+}
+
+#[derive(Serialize)]
+struct Skew {
+    empty_buckets: u64,
+    /// Of the buckets that have rows.
+    median_rows: u64,
+    heaviest: Vec<Bucket>,
+    histogram: Vec<Band>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Bucket {
+    bucket: u32,
+    rows: u64,
+    bytes: u64,
+}
+
+/// Each band is twice as wide as the one before, since a few domains hold most rows.
+#[derive(Serialize)]
+struct Band {
+    least_rows: u64,
+    most_rows: u64,
+    buckets: u64,
+}
+
+#[derive(Serialize)]
+struct Commit {
+    commit: u64,
+    time: DateTime<Utc>,
+    operation: Operation,
+    rows_added: u64,
+    rows_removed: u64,
+    run_id: Option<String>,
+}
+
+impl Inspection {
+    /// With the last `commits` of the history.
+    pub(crate) async fn of(snapshot: &Snapshot, commits: u64) -> Result<Self> {
+        let Snapshot {
+            dataset,
+            entry,
+            definition,
+            ..
+        } = snapshot;
+        let (layout, files) = (&definition.layout, snapshot.files().await?);
+        let numbers = entry.number.saturating_sub(commits) + 1..=entry.number;
+        let history = stream::iter(numbers).map(|number| dataset.entry(number));
+        let history = history.buffered(REQUESTS_IN_FLIGHT).map_ok(Commit::from);
+        let in_files = layout.file_schema(&definition.schema);
+        let in_directories = layout.directory_fields(&definition.schema)?;
+        let columns = in_files.fields().iter().map(|field| (field, false));
+        let columns = columns.chain(in_directories.iter().map(|field| (field, true)));
+        let columns = columns.map(|(field, in_directories)| Column {
+            name: field.name().clone(),
+            r#type: field.data_type().to_string(),
+            in_directories,
+        });
+        let directories: HashSet<_> = files
+            .iter()
+            .map(|file| (&file.values, file.bucket))
+            .collect();
+        Ok(Self {
+            location: dataset.to_string(),
+            format_version: entry.format_version,
+            commit: entry.number,
+            rows: entry.rows(),
+            files: entry.files(),
+            bytes: files.iter().map(|file| file.bytes).sum(),
+            directories: directories.len(),
+            schema: columns.collect(),
+            layout: layout.clone(),
+            compression: definition.compression,
+            suffix_lists: definition.suffix_lists.clone(),
+            skew: layout.hash.as_ref().and_then(|hash| Skew::of(&files, hash)),
+            history: history.try_collect().await?,
+        })
+    }
+}
+
+impl From<Entry> for Commit {
+    fn from(entry: Entry) -> Self {
+        Self {
+            commit: entry.number,
+            time: entry.time,
+            operation: entry.operation,
+            rows_added: entry.rows_added,
+            rows_removed: entry.rows_removed,
+            run_id: entry.run_id,
+        }
+    }
+}
+
+impl Skew {
+    fn of(files: &[DataFile], hash: &Hashing) -> Option<Self> {
+        let mut by_number = BTreeMap::<u32, Bucket>::new();
+        for file in files {
+            let sum = by_number.entry(file.bucket).or_default();
+            *sum = Bucket {
+                bucket: file.bucket,
+                rows: sum.rows + file.rows,
+                bytes: sum.bytes + file.bytes,
+            };
+        }
+        let has_zero = by_number.contains_key(&0) || hash.method == HashMethod::Prefix;
+        let all = u64::from(hash.buckets) + u64::from(has_zero);
+        let mut buckets: Vec<_> = by_number.into_values().collect();
+        buckets.sort_by_key(|bucket| std::cmp::Reverse(bucket.rows));
+        let band_of = |bucket: &Bucket| bucket.rows.max(1).ilog2();
+        let bands = (band_of(buckets.last()?)..=band_of(buckets.first()?)).map(|band| Band {
+            least_rows: 1 << band,
+            most_rows: u64::MAX >> (63 - band),
+            buckets: buckets
+                .iter()
+                .filter(|bucket| band_of(bucket) == band)
+                .count() as u64,
+        });
+        Some(Self {
+            empty_buckets: all.saturating_sub(buckets.len() as u64),
+            median_rows: buckets[buckets.len() / 2].rows,
+            histogram: bands.collect(),
+            heaviest: buckets.into_iter().take(HEAVIEST_SHOWN).collect(),
+        })
+    }
+
+    fn draw(&self, f: &mut fmt::Formatter<'_>, all_rows: u64) -> fmt::Result {
+        writeln!(
+            f,
+            "\nBuckets by their rows (median {}, {} empty)",
+            self.median_rows, self.empty_buckets
+        )?;
+        let tallest = self
+            .histogram
+            .iter()
+            .map(|band| band.buckets)
+            .max()
+            .unwrap_or(1);
+        let width = self
+            .histogram
+            .last()
+            .map_or(0, |band| band.most_rows.to_string().len());
+        for Band {
+            least_rows,
+            most_rows,
+            buckets,
+        } in &self.histogram
+        {
+            let bar = "█".repeat((buckets * BAR_WIDTH).div_ceil(tallest) as usize);
+            writeln!(
+                f,
+                "  {least_rows:>width$} to {most_rows:>width$} {buckets:>7} {bar}"
+            )?;
+        }
+        writeln!(f, "\nHeaviest buckets")?;
+        for Bucket {
+            bucket,
+            rows,
+            bytes,
+        } in &self.heaviest
+        {
+            let share = 100.0 * *rows as f64 / all_rows as f64;
+            writeln!(
+                f,
+                "  {bucket:>7}  {rows:>width$} rows  {share:>5.1}%  {}",
+                HumanBytes(*bytes)
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "Dataset      {} (format version {})",
+            self.location, self.format_version
+        )?;
+        writeln!(f, "Layout       {}", self.layout)?;
+        writeln!(f, "Rows         {}", self.rows)?;
+        writeln!(
+            f,
+            "Files        {} ({})",
+            self.files,
+            HumanBytes(self.bytes)
+        )?;
+        writeln!(f, "Directories  {}", self.directories)?;
+        for (name, digest) in &self.suffix_lists {
+            writeln!(f, "Suffix list  '{name}', digest {digest:.12}")?;
+        }
+        writeln!(f, "\nSchema")?;
+        let width = self
+            .schema
+            .iter()
+            .map(|column| column.name.chars().count().min(40))
+            .max()
+            .unwrap_or(0);
+        for Column {
+            name,
+            r#type,
+            in_directories,
+        } in &self.schema
+        {
+            let place = if *in_directories { "  (directory)" } else { "" };
+            writeln!(f, "  {name:width$}  {type}{place}")?;
+        }
+        if let Some(skew) = &self.skew {
+            skew.draw(f, self.rows)?;
+        }
+        match self.history.len() {
+            shown if shown as u64 == self.commit => writeln!(f, "\nHistory")?,
+            shown => writeln!(f, "\nHistory (the last {shown} commits; --json has all)")?,
+        }
+        for Commit {
+            commit,
+            time,
+            operation,
+            rows_added,
+            rows_removed,
+            run_id,
+        } in &self.history
+        {
+            let (time, operation) = (time.format("%F %T UTC"), operation.to_string());
+            let run = run_id
+                .as_ref()
+                .map(|id| format!("  run id {id}"))
+                .unwrap_or_default();
+            writeln!(
+                f,
+                "  {commit:>5}  {time}  {operation:9}  +{rows_added} -{rows_removed} rows{run}"
+            )?;
+        }
+        Ok(())
+    }
+}

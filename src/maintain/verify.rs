@@ -1,0 +1,197 @@
+//! Holding a dataset's listing against its storage, and each file against the layout.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::{SortOptions, cast};
+use arrow::datatypes::DataType;
+use arrow::row::{OwnedRow, RowConverter, SortField};
+use datafusion::common::runtime::SpawnedTask;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectMeta;
+
+use crate::dataset::{DataFile, Dataset, Layout, Snapshot};
+use crate::error::{Error, Result};
+use crate::monitor::{Monitor, Phase};
+use crate::scan::{ListedFile, read_batches};
+
+/// Enough to keep a core busy while the others wait for S3.
+const FILES_A_THREAD: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Verdict {
+    pub(crate) faults: Vec<String>,
+    pub(crate) rows: u64,
+    pub(crate) files: u64,
+}
+
+pub(crate) async fn verify(
+    dataset: &Dataset,
+    threads: usize,
+    monitor: &Arc<Monitor>,
+) -> Result<Verdict> {
+    let head = dataset.head().await?;
+    if head.done < head.newest {
+        let fault = format!(
+            "unfinished: commit {} is not published; if no writer is running, `urlake repair {dataset}` finishes it",
+            head.newest
+        );
+        return Ok(Verdict {
+            faults: vec![fault],
+            ..Verdict::default()
+        });
+    }
+    let snapshot = dataset.existing(monitor).await?;
+    let (rows, files) = (snapshot.entry.rows(), snapshot.entry.files());
+    monitor.begin(Phase::Verify, Some(rows));
+    let (mut faults, present) = compare_names(&snapshot, dataset.stored_files().await?).await?;
+
+    let layout = Arc::new(snapshot.definition.layout.clone());
+    let checks = stream::iter(present).map(|(listed, meta)| {
+        let (store, url) = (Arc::clone(&dataset.root.store), dataset.root.url.clone());
+        let (layout, monitor) = (Arc::clone(&layout), Arc::clone(monitor));
+        SpawnedTask::spawn(async move {
+            check_rows(ListedFile { store, url, meta }, &listed, &layout, &monitor).await
+        })
+    });
+    let at_once = if dataset.root.is_local() {
+        threads
+    } else {
+        threads * FILES_A_THREAD
+    };
+    let mut checks = checks.buffer_unordered(at_once);
+    while let Some(checked) = checks.try_next().await? {
+        faults.extend(checked.unwrap_or_else(|error| Some(format!("unreadable: {error}"))));
+    }
+    faults.sort();
+
+    if !faults.is_empty() && dataset.head().await? != head {
+        return Err(Error::failed(format!(
+            "another writer changed {dataset} while it was being verified; verify it again"
+        )));
+    }
+    if !dataset.writers().await?.is_empty() {
+        monitor.warn(format!(
+            "{dataset} has the staging of a run that is going on or was killed; in the second \
+             case `urlake repair {dataset}` frees its space"
+        ));
+    }
+    Ok(Verdict {
+        faults,
+        rows,
+        files,
+    })
+}
+
+/// The faults that names and sizes show, and the files that have none.
+async fn compare_names(
+    snapshot: &Snapshot,
+    mut stored: BTreeMap<String, ObjectMeta>,
+) -> Result<(Vec<String>, Vec<(DataFile, ObjectMeta)>)> {
+    let dataset = &snapshot.dataset;
+    let (mut faults, mut present, mut missing) = (Vec::new(), Vec::new(), HashMap::new());
+    for file in snapshot.files().await? {
+        let path = file.path(&snapshot.definition.layout);
+        match stored.remove(&path) {
+            Some(found) if found.size == file.bytes => present.push((file, found)),
+            Some(found) => faults.push(format!(
+                "{}: {dataset}/{path} has {} bytes, and was written with {}; restore it, or delete \
+                 it and run `urlake repair {dataset} --forget-missing`",
+                if found.size < file.bytes {
+                    "truncated"
+                } else {
+                    "changed"
+                },
+                found.size,
+                file.bytes
+            )),
+            None => drop(missing.insert(format!("{}.parquet", file.name), path)),
+        }
+    }
+    for (path, found) in stored {
+        let name = found.location.filename().unwrap_or_default();
+        let no_engine_reads_it = name.starts_with(['_', '.']) && !name.ends_with(".parquet");
+        let marks_a_directory = found.size == 0 && !dataset.root.is_local();
+        match missing.remove(name) {
+            Some(home) => faults.push(format!("misplaced: {dataset}/{path} is missing from {dataset}/{home}; move it back")),
+            None if no_engine_reads_it || marks_a_directory => {}
+            None => faults.push(format!(
+                "stray: {dataset}/{path} is not listed, so urlake skips it while other engines read it"
+            )),
+        }
+    }
+    faults.extend(missing.into_values().map(|path| {
+        format!("missing: {dataset}/{path}; restore it, or run `urlake repair {dataset} --forget-missing`")
+    }));
+    Ok((faults, present))
+}
+
+/// Decodes the whole file, and gives its first fault.
+async fn check_rows(
+    file: ListedFile,
+    listed: &DataFile,
+    layout: &Layout,
+    monitor: &Monitor,
+) -> Result<Option<String>> {
+    let mut batches = std::pin::pin!(read_batches(&file).await?);
+    let (mut rows, mut order) = (0, None);
+    while let Some(batch) = batches.try_next().await? {
+        let column = |name: &String| {
+            let found = batch.column_by_name(name).cloned();
+            found.ok_or_else(|| file.fault(format_args!("it has no column {name}")))
+        };
+        if let Some(hash) = &layout.hash {
+            let keys = cast(&column(&hash.column)?, &DataType::Utf8View)?;
+            if let Some(key) = keys
+                .as_string_view()
+                .iter()
+                .find(|key| hash.bucket(*key) != listed.bucket)
+            {
+                return Ok(Some(format!(
+                    "misplaced: {file} holds the key {}, which belongs in bucket {}",
+                    key.unwrap_or("NULL"),
+                    hash.bucket(key)
+                )));
+            }
+        }
+        let keys = layout.order().map(column).collect::<Result<Vec<_>>>()?;
+        if !keys.is_empty() && !continues_order(&mut order, &keys, &batch)? {
+            return Ok(Some(format!(
+                "unsorted: {file} does not have its rows in the layout's order"
+            )));
+        }
+        rows += batch.num_rows() as u64;
+        monitor.advance(batch.num_rows() as u64);
+    }
+    let expected = listed.rows;
+    Ok((rows != expected)
+        .then(|| format!("changed: {file} has {rows} rows, and was written with {expected}")))
+}
+
+/// `so_far` keeps the last key from one batch to the next.
+fn continues_order(
+    so_far: &mut Option<(RowConverter, Option<OwnedRow>)>,
+    keys: &[ArrayRef],
+    batch: &RecordBatch,
+) -> Result<bool> {
+    let (converter, last) = match so_far {
+        Some(state) => state,
+        None => {
+            let options = SortOptions::default().nulls_last();
+            let field =
+                |key: &ArrayRef| SortField::new_with_options(key.data_type().clone(), options);
+            so_far.insert((RowConverter::new(keys.iter().map(field).collect())?, None))
+        }
+    };
+    let rows = converter.convert_columns(keys)?;
+    let is_sorted = last
+        .iter()
+        .map(OwnedRow::row)
+        .chain(rows.iter())
+        .is_sorted();
+    if let Some(end) = batch.num_rows().checked_sub(1) {
+        *last = Some(rows.row(end).owned());
+    }
+    Ok(is_sorted)
+}

@@ -1,0 +1,228 @@
+//! `CREATE FUNCTION`: a named expression that is written out at each call.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use async_trait::async_trait;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, exec_err, plan_datafusion_err, plan_err};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::context::{FunctionFactory, RegisterFunction};
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
+use datafusion::logical_expr::{
+    ColumnarValue, CreateFunction, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility, cast,
+};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::script::keyword;
+
+/// Macros that call macros can double in size at each step.
+const MAX_EXPANDED_NODES: usize = 20_000;
+
+pub(super) fn enable(state: &mut SessionState) -> Result<()> {
+    state.set_function_factory(Arc::new(Macros));
+    state.register_function_rewrite(Arc::new(Macros))
+}
+
+pub(super) fn defines_one(tokens: &[TokenWithSpan]) -> bool {
+    let head = tokens
+        .iter()
+        .take(5)
+        .take_while(|token| token.token != Token::LParen);
+    let mut keywords = head.map(keyword);
+    let modifier = |word: &Keyword| {
+        matches!(
+            word,
+            Keyword::OR | Keyword::REPLACE | Keyword::TEMP | Keyword::TEMPORARY
+        )
+    };
+    keywords.next() == Some(Keyword::CREATE)
+        && keywords.find(|word| !modifier(word)) == Some(Keyword::FUNCTION)
+}
+
+/// Rewrites a parameter's name in a macro's body, with or without `$`, as `$1`, `$2` and so on.
+pub(super) fn number_parameters(tokens: &mut [TokenWithSpan]) {
+    use datafusion::sql::parser::Statement;
+    use datafusion::sql::sqlparser::ast;
+    let parsed = defines_one(tokens).then(|| super::script::parse(tokens));
+    let Some(Ok(Statement::Statement(statement))) = parsed else {
+        return;
+    };
+    let ast::Statement::CreateFunction(function) = *statement else {
+        return;
+    };
+    let parameters = function.args.iter().flatten();
+    let names: Vec<_> = parameters
+        .map(|parameter| parameter.name.as_ref())
+        .collect();
+    let body = tokens
+        .iter()
+        .position(|token| matches!(keyword(token), Keyword::RETURN | Keyword::AS));
+    for index in body.map_or(tokens.len(), |start| start + 1)..tokens.len() {
+        let is_call = tokens
+            .get(index + 1)
+            .is_some_and(|next| next.token == Token::LParen);
+        let before = &tokens[index - 1];
+        let is_type_or_field = matches!(before.token, Token::Period | Token::DoubleColon)
+            || (keyword(before) == Keyword::AS && Some(index - 1) != body);
+        let used = match &tokens[index].token {
+            Token::Word(word) if !is_call && !is_type_or_field => word.value.as_str(),
+            Token::Placeholder(name) => name.trim_start_matches('$'),
+            _ => continue,
+        };
+        let is_it = |name: &Option<&ast::Ident>| {
+            name.is_some_and(|name| name.value.eq_ignore_ascii_case(used))
+        };
+        if let Some(position) = names.iter().position(is_it) {
+            tokens[index].token = Token::Placeholder(format!("${}", position + 1));
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Macros;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Macro {
+    name: String,
+    /// The type and the default of each.
+    parameters: Vec<(DataType, Option<Expr>)>,
+    body: Expr,
+    returns: DataType,
+    signature: Signature,
+}
+
+#[async_trait]
+impl FunctionFactory for Macros {
+    async fn create(
+        &self,
+        state: &SessionState,
+        function: CreateFunction,
+    ) -> Result<RegisterFunction> {
+        let name = function.name.to_lowercase();
+        if !function.or_replace && state.scalar_functions().contains_key(&name) {
+            return plan_err!("the function '{name}' exists; write CREATE OR REPLACE FUNCTION");
+        }
+        let Some(body) = function.params.function_body else {
+            return plan_err!(
+                "the function '{name}' has no body; end it with RETURN and an expression"
+            );
+        };
+        let parameters = function.args.into_iter().flatten();
+        let parameters: Vec<_> = parameters
+            .map(|each| (each.data_type, each.default_expr))
+            .collect();
+        let empty = DFSchema::empty();
+        let body = body
+            .transform_up(|expr| self.rewrite(expr, &empty, state.config_options()))?
+            .data;
+        let required = parameters
+            .iter()
+            .filter(|(_, default)| default.is_none())
+            .count();
+        let counts = (required..=parameters.len()).map(|count| match count {
+            0 => datafusion::logical_expr::TypeSignature::Nullary,
+            _ => datafusion::logical_expr::TypeSignature::Any(count),
+        });
+        let defined = Macro {
+            returns: function
+                .return_type
+                .map_or_else(|| body.get_type(&empty), Ok)?,
+            signature: Signature::one_of(counts.collect(), Volatility::Volatile),
+            name,
+            parameters,
+            body,
+        };
+        Ok(RegisterFunction::Scalar(Arc::new(ScalarUDF::from(defined))))
+    }
+}
+
+/// Runs before types are coerced, so a body is planned just as if it had been typed in place.
+impl FunctionRewrite for Macros {
+    fn name(&self) -> &str {
+        "macros"
+    }
+
+    fn rewrite(
+        &self,
+        expr: Expr,
+        schema: &DFSchema,
+        _: &ConfigOptions,
+    ) -> Result<Transformed<Expr>> {
+        if let Expr::ScalarFunction(call) = &expr
+            && let Some(called) = call.func.inner().downcast_ref::<Macro>()
+        {
+            return called.expand(&call.args, schema).map(Transformed::yes);
+        }
+        Ok(Transformed::no(expr))
+    }
+}
+
+impl Macro {
+    fn expand(&self, arguments: &[Expr], schema: &DFSchema) -> Result<Expr> {
+        let mut nodes = 0;
+        let mut count = |expr: &Expr| {
+            expr.apply(|_| {
+                nodes += 1;
+                if nodes > MAX_EXPANDED_NODES {
+                    return plan_err!(
+                        "the function '{}' expands past the limit of {MAX_EXPANDED_NODES} terms",
+                        self.name
+                    );
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        };
+        count(&self.body)?;
+        let substitute = |expr| {
+            let Expr::Placeholder(placeholder) = &expr else {
+                return Ok(Transformed::no(expr));
+            };
+            let number = placeholder.id.trim_start_matches('$').parse::<usize>();
+            let index = number.unwrap_or(0).wrapping_sub(1);
+            let given = self.parameters.get(index).and_then(|(data_type, default)| {
+                Some((data_type, arguments.get(index).or(default.as_ref())?))
+            });
+            let (data_type, argument) = given.ok_or_else(|| {
+                plan_datafusion_err!(
+                    "the function '{}' has no parameter {}",
+                    self.name,
+                    placeholder.id
+                )
+            })?;
+            count(argument)?;
+            // Text stays as it is, so that a constant option is still seen as one.
+            let fits = |given: &DataType| {
+                given == data_type || (given.is_string() && data_type.is_string())
+            };
+            Ok(Transformed::yes(match argument.get_type(schema) {
+                Ok(given) if fits(&given) => argument.clone(),
+                _ => cast(argument.clone(), data_type.clone()),
+            }))
+        };
+        let body = self.body.clone().transform_up(substitute)?.data;
+        Ok(cast(body, self.returns.clone()))
+    }
+}
+
+impl ScalarUDFImpl for Macro {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.returns.clone())
+    }
+
+    fn invoke_with_args(&self, _: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        exec_err!("the function '{}' cannot be used here", self.name)
+    }
+}

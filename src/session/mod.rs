@@ -1,0 +1,19 @@
+//! A configured DataFusion session, and the way from a job's text to plans that it can run.
+
+mod engine;
+mod macros;
+mod nesting;
+mod output;
+mod place;
+mod script;
+mod spelling;
+mod statement;
+mod subquery;
+mod tables;
+mod tally;
+
+pub(crate) use engine::{Engine, Resources};
+pub(crate) use output::{Mode, OnChanged, Output, parse_size};
+pub(crate) use script::Script;
+pub(crate) use statement::Session;
+pub(crate) use tables::{Incremental, Tables};

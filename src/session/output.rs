@@ -1,0 +1,261 @@
+//! What a job is asked to write, by flags or by `COPY`.
+
+use std::str::FromStr;
+
+use datafusion::sql::parser::CopyToStatement;
+
+use crate::dataset::{Compression, MAX_BUCKETS};
+use crate::error::{Error, Result};
+use crate::url::HashMethod;
+use crate::wording::suggestion;
+use crate::write::{PlainFormat, TextFormat};
+
+const DEFAULT_FILE_SIZE: u64 = 512 << 20;
+/// One S3 copy moves 5 GiB at most.
+const FILE_SIZES: std::ops::RangeInclusive<u64> = 1 << 10..=4 << 30;
+
+const OPTIONS: [&str; 13] = [
+    "hash_by",
+    "buckets",
+    "hash_method",
+    "partition_by",
+    "sort_by",
+    "mode",
+    "replace",
+    "incremental",
+    "on_changed",
+    "run_id",
+    "compression",
+    "max_file_size",
+    "allow_empty",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mode {
+    Create,
+    Append,
+    Overwrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum OnChanged {
+    Fail,
+    Skip,
+    Append,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Output {
+    pub(crate) path: String,
+    pub(crate) hash_by: Option<String>,
+    pub(crate) buckets: Option<u32>,
+    pub(crate) hash_method: Option<HashMethod>,
+    pub(crate) partition_by: Vec<String>,
+    pub(crate) sort_by: Vec<String>,
+    pub(crate) mode: Option<Mode>,
+    pub(crate) replace: Vec<String>,
+    pub(crate) incremental: Option<String>,
+    pub(crate) on_changed: Option<OnChanged>,
+    pub(crate) run_id: Option<String>,
+    pub(crate) compression: Option<Compression>,
+    max_file_size: Option<u64>,
+    pub(crate) allow_empty: bool,
+}
+
+/// Sizes are binary: `1G` is 2^30.
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
+    let size = parse_size::Config::new().with_binary().parse_size(text);
+    size.map_err(|_| Error::usage(format!("{text:?} is not a size, such as 512M or 2G")))
+}
+
+fn choose<T: Copy>(value: &str, choices: &[(&str, T)]) -> Result<T> {
+    let chosen = choices
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(value));
+    chosen.map(|(_, choice)| *choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        Error::usage(format!("{value:?} is not one of {}", names.join(", ")))
+    })
+}
+
+fn canonical(key: &str) -> String {
+    let key = key.to_ascii_lowercase().replace('-', "_");
+    key.strip_prefix("format.").unwrap_or(&key).to_owned()
+}
+
+impl Output {
+    /// From `--output` and its flags.
+    pub(crate) fn from_flags(path: &str, flags: &[(String, String)]) -> Result<Self> {
+        let path = path.to_owned();
+        Self {
+            path,
+            ..Self::default()
+        }
+        .with_flags(flags)
+    }
+
+    /// A flag on the command line takes the place of the option of the same name.
+    pub(super) fn from_copy(copy: &CopyToStatement, flags: &[(String, String)]) -> Result<Self> {
+        let path = copy.target.clone();
+        let mut output = Self {
+            path,
+            ..Self::default()
+        };
+        let overridden = |key: &str| flags.iter().any(|(flag, _)| canonical(flag) == key);
+        let mut stored_as = copy.stored_as.clone();
+        for (key, value) in &copy.options {
+            let (key, value) = (canonical(key), super::script::text_of(value));
+            if key == "format" {
+                stored_as = Some(value);
+            } else if !overridden(&key) {
+                let set = output.set(&key, &value);
+                set.map_err(|error| Error::failed(format!("COPY option {key}: {error}")))?;
+            }
+        }
+        if !overridden("partition_by") {
+            let names = copy.partitioned_by.iter();
+            let unquoted = names.map(|name| name.trim_matches(['"', '`']).to_owned());
+            output.partition_by.extend(unquoted);
+        }
+        let output = output.with_flags(flags)?;
+        let written_as: &[&str] = match output.plain_format() {
+            Some(PlainFormat::Text(TextFormat::Csv)) => &["csv"],
+            Some(PlainFormat::Text(_)) => &["json", "jsonl"],
+            _ => &["parquet"],
+        };
+        match stored_as {
+            Some(asked) if !written_as.contains(&asked.to_lowercase().as_str()) => {
+                Err(Error::failed(format!(
+                    "STORED AS {asked} does not fit '{}': a dataset is Parquet, and one plain \
+                     file is named *.parquet, *.csv or *.jsonl",
+                    output.path
+                )))
+            }
+            _ => Ok(output),
+        }
+    }
+
+    fn with_flags(mut self, flags: &[(String, String)]) -> Result<Self> {
+        for (key, value) in flags {
+            let set = self.set(&canonical(key), value);
+            let flag = key.replace('_', "-");
+            set.map_err(|error| Error::usage(format!("--{flag}: {error}")))?;
+        }
+        self.check().map_err(Error::usage)?;
+        Ok(self)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        if value.is_empty() {
+            return Err(Error::usage("the value is empty"));
+        }
+        let names = || value.split(',').map(|name| name.trim().to_owned());
+        match key {
+            "hash_by" => self.hash_by = Some(value.to_owned()),
+            "buckets" => {
+                let buckets = value.parse().ok().filter(|n| (1..=MAX_BUCKETS).contains(n));
+                let wrong =
+                    || Error::usage(format!("{value} is not a number from 1 to {MAX_BUCKETS}"));
+                self.buckets = Some(buckets.ok_or_else(wrong)?);
+            }
+            "hash_method" => self.hash_method = Some(HashMethod::from_str(value)?),
+            "partition_by" => self.partition_by.extend(names()),
+            "sort_by" => self.sort_by.extend(names()),
+            "mode" => {
+                use Mode::*;
+                let modes = [
+                    ("create", Create),
+                    ("append", Append),
+                    ("overwrite", Overwrite),
+                ];
+                self.mode = Some(choose(value, &modes)?);
+            }
+            "replace" => self.replace.push(value.to_owned()),
+            "incremental" => self.incremental = Some(value.to_owned()),
+            "on_changed" => {
+                use OnChanged::*;
+                let choices = [("fail", Fail), ("skip", Skip), ("append", Append)];
+                self.on_changed = Some(choose(value, &choices)?);
+            }
+            "run_id" => self.run_id = Some(value.to_owned()),
+            "compression" => {
+                use Compression::{Gzip, Snappy, Zstd};
+                let none = ("none", Compression::None);
+                let codecs = [("zstd", Zstd), ("snappy", Snappy), ("gzip", Gzip), none];
+                self.compression = Some(choose(value, &codecs)?);
+            }
+            "max_file_size" => {
+                let size = Some(parse_size(value)?).filter(|size| FILE_SIZES.contains(size));
+                let wrong = || Error::usage(format!("{value} is not from 1K to 4G"));
+                self.max_file_size = Some(size.ok_or_else(wrong)?);
+            }
+            "allow_empty" => self.allow_empty = choose(value, &[("true", true), ("false", false)])?,
+            _ => {
+                return Err(Error::usage(format!(
+                    "there is no such option among {}{}",
+                    OPTIONS.join(", "),
+                    suggestion(key, OPTIONS)
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let replaces = !self.replace.is_empty();
+        if replaces && matches!(self.mode, Some(Mode::Create | Mode::Append)) {
+            return Err("--replace overwrites directories, so leave --mode out".into());
+        }
+        if replaces && self.incremental.is_some() {
+            return Err("--incremental appends, and so cannot go with --replace".into());
+        }
+        if self.on_changed.is_some() && self.incremental.is_none() {
+            return Err("--on-changed needs --incremental".into());
+        }
+        let name = self.path.to_ascii_lowercase();
+        let text_endings = [".csv", ".jsonl", ".json", ".tsv", ".gz", ".zst"];
+        if self.plain_format().is_none() && text_endings.iter().any(|end| name.ends_with(end)) {
+            return Err(format!(
+                "{}: one plain file is named *.parquet, *.csv or *.jsonl and takes no layout flag; \
+                 for a Parquet dataset of this name, end it with a slash",
+                self.path
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses what only a dataset can do.
+    pub(crate) fn check_plain(&self, format: PlainFormat) -> Result<()> {
+        let compresses = self
+            .compression
+            .is_some_and(|codec| codec != Compression::None);
+        let unfit = [
+            ("--mode append", self.mode == Some(Mode::Append)),
+            ("--replace", !self.replace.is_empty()),
+            ("--incremental", self.incremental.is_some()),
+            ("--run-id", self.run_id.is_some()),
+            ("--max-file-size", self.max_file_size.is_some()),
+            (
+                "--compression",
+                compresses && format != PlainFormat::Parquet,
+            ),
+        ];
+        match unfit.iter().find(|(_, given)| *given) {
+            Some((flag, _)) => Err(Error::usage(format!(
+                "{flag} does not apply to the plain file {}; write to a directory",
+                self.path
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn plain_format(&self) -> Option<PlainFormat> {
+        let hashes = self.hash_by.is_some() || self.buckets.is_some() || self.hash_method.is_some();
+        let has_layout = hashes || !self.partition_by.is_empty() || !self.sort_by.is_empty();
+        PlainFormat::named_by(&self.path).filter(|_| !has_layout)
+    }
+
+    pub(crate) fn max_file_size(&self) -> u64 {
+        self.max_file_size.unwrap_or(DEFAULT_FILE_SIZE)
+    }
+}

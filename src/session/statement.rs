@@ -1,0 +1,307 @@
+//! One statement at a time: its tables are opened, and it is carried out or planned.
+
+use std::sync::Arc;
+
+use datafusion::catalog::MemTable;
+use datafusion::common::TableReference;
+use datafusion::datasource::provider_as_source;
+use datafusion::error::DataFusionError;
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SQLOptions;
+use datafusion::sql::parser::{CopyToSource, CreateExternalTable, DFParser, Statement};
+use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use futures::TryStreamExt;
+
+use super::engine::Engine;
+use super::script::{Script, Step, text_of};
+use super::spelling;
+use super::tables::{Declaration, Tables};
+use crate::error::{Error, Result};
+use crate::wording::suggestion;
+
+pub(crate) struct Session<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) script: &'a Script,
+    pub(crate) tables: Tables,
+    /// Statements are checked, and read no rows that they can do without.
+    pub(crate) dry_run: bool,
+}
+
+impl Session<'_> {
+    /// Opens the tables that the command line gives and the job does not declare.
+    pub(crate) async fn open_given_tables(&mut self) -> Result<()> {
+        let declared = self
+            .script
+            .steps
+            .iter()
+            .filter_map(|step| match &step.statement {
+                Statement::CreateExternalTable(table) => {
+                    Some(table.name.0.last()?.as_ident()?.value.to_lowercase())
+                }
+                _ => None,
+            });
+        let declared: Vec<_> = declared.collect();
+        let known: Vec<_> = self.tables.paths.keys().chain(&declared).cloned().collect();
+        let options = self
+            .tables
+            .options
+            .keys()
+            .map(|name| ("--table-option", name));
+        let incremental = self
+            .tables
+            .incremental
+            .iter()
+            .map(|it| ("--incremental", &it.table));
+        let mut mentions = options.chain(incremental);
+        if let Some((flag, name)) = mentions.find(|(_, name)| !known.contains(&name.to_lowercase()))
+        {
+            return Err(Error::usage(format!(
+                "{flag} {name}: no --table or CREATE EXTERNAL TABLE has that name{}",
+                suggestion(name, &known)
+            )));
+        }
+        for name in known.iter().filter(|name| !declared.contains(name)) {
+            self.open(TableReference::bare(name.as_str()), Declaration::default())
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn open(&mut self, name: TableReference, declaration: Declaration) -> Result<()> {
+        if let Some(table) = self
+            .tables
+            .open(self.engine, name.table(), declaration)
+            .await?
+        {
+            self.engine.context.register_table(name, table)?;
+        }
+        Ok(())
+    }
+
+    /// Carries out a definition or a setting, or returns the plan of a query.
+    pub(crate) async fn prepare(&mut self, step: &Step) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let source = &self.script.source;
+        let placed = |error: DataFusionError| source.explain(&error, &step.tokens);
+        if let Statement::CreateExternalTable(table) = &step.statement {
+            if let Some((name, declaration)) = self.declaration(table).await.map_err(placed)? {
+                self.open(name, declaration).await?;
+            }
+            return Ok(None);
+        }
+        let columns = self.open_tables_of(step).await?;
+        let context = &self.engine.context;
+        let plan = spelling::plan(&context.state(), step, &columns, without_copy).await;
+        let plan = plan.map_err(|error| placed(self.with_table_advice(error)))?;
+        SQLOptions::new()
+            .with_allow_dml(false)
+            .verify_plan(&plan)
+            .map_err(placed)?;
+
+        let plan = match plan {
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(mut table)) => {
+                let query = self
+                    .physical(Arc::unwrap_or_clone(table.input), step)
+                    .await?;
+                table.input = Arc::new(self.collected(query).await?);
+                LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table))
+            }
+            other => other,
+        };
+        let gives_rows = match &plan {
+            LogicalPlan::Ddl(_) => false,
+            LogicalPlan::Statement(statement) => statement.name() == "Execute",
+            _ => true,
+        };
+        let rows = context.execute_logical_plan(plan).await.map_err(placed)?;
+        match gives_rows {
+            true => self
+                .physical(rows.into_unoptimized_plan(), step)
+                .await
+                .map(Some),
+            false => Ok(None),
+        }
+    }
+
+    fn with_table_advice(&self, error: DataFusionError) -> DataFusionError {
+        let message = error.find_root().message();
+        let name = message.strip_prefix("table 'datafusion.public.");
+        let Some(name) = name.and_then(|name| name.strip_suffix("' not found")) else {
+            return error;
+        };
+        let schema = self
+            .engine
+            .context
+            .catalog("datafusion")
+            .and_then(|all| all.schema("public"));
+        let near = suggestion(
+            name,
+            schema
+                .map(|schema| schema.table_names())
+                .unwrap_or_default(),
+        );
+        let advice = if near.is_empty() {
+            format!("; give it with --table {name}=PATH")
+        } else {
+            near
+        };
+        Error::failed(format!("there is no table '{name}'{advice}")).into()
+    }
+
+    async fn physical(&self, plan: LogicalPlan, step: &Step) -> Result<Arc<dyn ExecutionPlan>> {
+        let plan = self.engine.with_subqueries_run(plan).await?;
+        let physical = self
+            .engine
+            .context
+            .state()
+            .create_physical_plan(&plan)
+            .await;
+        physical.map_err(|error| self.script.source.explain(&error, &step.tokens))
+    }
+
+    /// The rows of `CREATE TABLE … AS`, read here so that the report counts them.
+    async fn collected(&self, query: Arc<dyn ExecutionPlan>) -> Result<LogicalPlan> {
+        let schema = query.schema();
+        let batches = match self.dry_run {
+            true => Vec::new(),
+            false => self.engine.execute(query)?.try_collect().await?,
+        };
+        let rows = provider_as_source(Arc::new(MemTable::try_new(schema, vec![batches])?));
+        Ok(LogicalPlanBuilder::scan("rows", rows, None)?.build()?)
+    }
+
+    /// Opens each `FROM 'path'`, and returns the columns of all the tables that the step names.
+    async fn open_tables_of(&mut self, step: &Step) -> Result<Vec<String>> {
+        let context = &self.engine.context;
+        let references = context.state().resolve_table_references(&step.statement);
+        let references =
+            references.map_err(|error| self.script.source.explain(&error, &step.tokens))?;
+        let mut columns = Vec::new();
+        for reference in references {
+            if let TableReference::Bare { table: name } = &reference
+                && !context.table_exist(reference.clone())?
+            {
+                self.open_by_name(name, step).await?;
+            }
+            if let Ok(table) = context.table_provider(reference).await {
+                columns.extend(
+                    table
+                        .schema()
+                        .fields()
+                        .iter()
+                        .map(|field| field.name().clone()),
+                );
+            }
+        }
+        Ok(columns)
+    }
+
+    async fn open_by_name(&mut self, name: &str, step: &Step) -> Result<()> {
+        let context = &self.engine.context;
+        let is_path = step.tokens.iter().any(|token| match &token.token {
+            Token::SingleQuotedString(text) => text == name,
+            Token::Word(word) => word.value == name && name.contains(['/', '.']),
+            _ => false,
+        });
+        let given = self.tables.paths.contains_key(&name.to_lowercase());
+        if given
+            && let Ok(table) = context
+                .table_provider(TableReference::bare(name.to_lowercase()))
+                .await
+        {
+            context.register_table(TableReference::bare(name), table)?;
+        } else if is_path {
+            let path = name.to_owned();
+            self.open(
+                TableReference::bare(name),
+                Declaration {
+                    path,
+                    ..Declaration::default()
+                },
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// None if the table exists and may stay.
+    async fn declaration(
+        &self,
+        table: &CreateExternalTable,
+    ) -> Result<Option<(TableReference, Declaration)>, DataFusionError> {
+        let context = &self.engine.context;
+        let mut declaration = Declaration::default();
+        let format = match table.file_type.to_lowercase().as_str() {
+            "json" | "ndjson" => "jsonl".to_owned(),
+            "tsv" | "textfile" => "csv".to_owned(),
+            other => other.to_owned(),
+        };
+        declaration.options.set("format", &format)?;
+        for (key, value) in &table.options {
+            let key = key.to_lowercase();
+            declaration
+                .options
+                .set(key.trim_start_matches("format."), &text_of(value))?;
+        }
+        let [path] = &table.locations[..] else {
+            return Err(Error::failed(
+                "give one LOCATION; a glob such as '{a,b}/*.csv' names several",
+            )
+            .into());
+        };
+        declaration.path = path.clone();
+
+        // DataFusion works out the name and the column types.
+        let mut bare = table.clone();
+        (bare.options, bare.table_partition_cols, bare.order_exprs) = Default::default();
+        let plan = context
+            .state()
+            .statement_to_plan(Statement::CreateExternalTable(bare))
+            .await?;
+        let LogicalPlan::Ddl(DdlStatement::CreateExternalTable(planned)) = plan else {
+            return Err(Error::failed("this is not a table's declaration").into());
+        };
+        declaration.columns =
+            Some(Arc::clone(planned.schema.inner())).filter(|_| !table.columns.is_empty());
+        let name = planned.name.clone();
+        if context.table_exist(name.clone())? {
+            if table.if_not_exists {
+                return Ok(None);
+            } else if !table.or_replace {
+                return Err(Error::failed(format!("the table '{name}' exists")).into());
+            }
+            context.deregister_table(name.clone())?;
+        }
+        Ok(Some((name, declaration)))
+    }
+
+    /// Refuses a last statement that gives no rows to write.
+    pub(crate) fn nothing_to_write(&self, step: &Step) -> Error {
+        let why = "--output writes the rows of the last statement, and this one gives none";
+        self.script.source.at(step.start(), Error::failed(why))
+    }
+}
+
+/// For `COPY`, the query that it writes; the job's writer takes care of the rest.
+fn without_copy(statement: Statement) -> Result<Statement, DataFusionError> {
+    let Statement::CopyTo(copy) = statement else {
+        return Ok(statement);
+    };
+    match copy.source {
+        CopyToSource::Query(query) => {
+            Ok(Statement::Statement(Box::new(ast::Statement::Query(query))))
+        }
+        CopyToSource::Relation(name) => {
+            let all = DFParser::parse_sql("SELECT * FROM t")?.pop_front();
+            let Some(Statement::Statement(mut all)) = all else {
+                return Err(Error::failed("COPY needs a query or a table").into());
+            };
+            let _never_breaks = ast::visit_relations_mut(&mut all, |table| {
+                table.clone_from(&name);
+                std::ops::ControlFlow::<()>::Continue(())
+            });
+            Ok(Statement::Statement(all))
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! From a name and a path to a table: a dataset, or files through the input layer.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+
+use super::engine::Engine;
+use super::output::OnChanged;
+use crate::dataset::{Dataset, Record, Snapshot, file_version};
+use crate::error::{Error, Result};
+use crate::input::{self, Found, Rejects, TableOptions};
+use crate::store::Location;
+
+/// A table of which only the files that the output has not taken in are read.
+pub(crate) struct Incremental {
+    pub(crate) table: String,
+    pub(crate) known: Record,
+    pub(crate) on_changed: OnChanged,
+}
+
+/// What the command line says of tables, and what opening them has found.
+#[derive(Default)]
+pub(crate) struct Tables {
+    /// Both by the table's name in lower case.
+    pub(crate) paths: BTreeMap<String, String>,
+    pub(crate) options: BTreeMap<String, Vec<(String, String)>>,
+    pub(crate) rejects: Option<Arc<Rejects>>,
+    pub(crate) incremental: Option<Incremental>,
+    /// The incremental table's files that this job reads, once it is open.
+    pub(crate) intake: Option<Record>,
+    pub(crate) datasets: Vec<Arc<Snapshot>>,
+}
+
+/// What a job's SQL says of a table.
+#[derive(Default)]
+pub(super) struct Declaration {
+    pub(super) path: String,
+    pub(super) options: TableOptions,
+    pub(super) columns: Option<SchemaRef>,
+}
+
+impl Tables {
+    pub(crate) fn has_nothing_new(&self) -> bool {
+        self.intake.as_ref().is_some_and(Record::is_empty)
+    }
+
+    /// None for an incremental table with no new file.
+    pub(super) async fn open(
+        &mut self,
+        engine: &Engine,
+        name: &str,
+        declaration: Declaration,
+    ) -> Result<Option<Arc<dyn TableProvider>>> {
+        let Declaration {
+            path,
+            mut options,
+            columns,
+        } = declaration;
+        let folded = name.to_lowercase();
+        let path = self.paths.get(&folded).cloned().unwrap_or(path);
+        for (key, value) in self.options.get(&folded).into_iter().flatten() {
+            let set = options.set(key, value);
+            set.map_err(|error| {
+                error.reworded(|why| format!("--table-option {name}.{key}: {why}"))
+            })?;
+        }
+        let incremental = self
+            .incremental
+            .as_ref()
+            .filter(|it| it.table.to_lowercase() == folded);
+
+        let root = engine.stores.locate(&path, &options.access())?;
+        let mut snapshot = dataset_at(&root, engine).await?;
+        if snapshot.is_none() {
+            let mut found = input::find(&engine.stores, &path, &options).await?;
+            // A first commit may have begun to publish since the look at the log.
+            let published = |file: &object_store::ObjectMeta| {
+                file.location
+                    .filename()
+                    .is_some_and(|name| name.starts_with("part-"))
+            };
+            if found.files.iter().any(published) {
+                snapshot = dataset_at(&root, engine).await?;
+            }
+            if snapshot.is_none() {
+                if let Some(incremental) = incremental {
+                    self.intake = Some(incremental.keep_new(&mut found, engine)?);
+                    if found.files.is_empty() {
+                        return Ok(None);
+                    }
+                }
+                let table = input::table(found, &options, columns, self.rejects.clone());
+                return table.await.map(Some);
+            }
+        }
+        if incremental.is_some() {
+            return Err(Error::failed(format!(
+                "--incremental {name}: {root} is a urlake dataset, whose files compact and \
+                 overwrite replace; filter on a directory column and use --replace"
+            )));
+        }
+        let snapshot = snapshot.map(Arc::new);
+        self.datasets.extend(snapshot.clone());
+        Ok(snapshot.map(|snapshot| snapshot as _))
+    }
+
+    /// Adds to a failed read of a dataset's file why it may have failed.
+    pub(crate) async fn explain(&self, error: Error) -> Error {
+        match self
+            .datasets
+            .iter()
+            .find(|snapshot| snapshot.is_named_in(&error))
+        {
+            Some(snapshot) => snapshot.explain(error).await,
+            None => error,
+        }
+    }
+}
+
+async fn dataset_at(root: &Location, engine: &Engine) -> Result<Option<Snapshot>> {
+    match Dataset::at(root.clone()).snapshot(&engine.monitor).await {
+        // Nothing can be listed below a file, and the right to read one may not include listing.
+        Err(_) if root.head().await.is_ok_and(|file| file.is_some()) => Ok(None),
+        other => other,
+    }
+}
+
+impl Incremental {
+    /// Drops the files that are known, and returns the record of the rest.
+    fn keep_new(&self, found: &mut Found, engine: &Engine) -> Result<Record> {
+        let (mut intake, mut changed) = (Record::new(), Vec::new());
+        let root = &found.root;
+        found.files.retain(|file| {
+            let (url, version) = (root.full_name(&file.location), file_version(root, file));
+            match self.known.get(&url) {
+                Some(known) if *known == version => return false,
+                Some(_) if self.on_changed != OnChanged::Append => {
+                    changed.push(root.show(&file.location));
+                    return false;
+                }
+                _ => intake.insert(url, version),
+            };
+            true
+        });
+        let what = match &changed[..] {
+            [] => return Ok(intake),
+            [only] => format!("{only} has changed since it was taken in"),
+            [first, more @ ..] => format!(
+                "{first} and {} more files have changed since they were taken in",
+                more.len()
+            ),
+        };
+        if self.on_changed == OnChanged::Fail {
+            return Err(Error::failed(format!(
+                "{what}; --on-changed skip leaves such a file out, --on-changed append adds all \
+                 its rows again, and --mode overwrite starts afresh"
+            )));
+        }
+        engine.monitor.warn(format!("{what}; left out"));
+        Ok(intake)
+    }
+}

@@ -1,0 +1,61 @@
+//! How much a job has read, from the metrics of its plans.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use datafusion::physical_plan::ExecutionPlan;
+
+use crate::monitor::lock;
+use crate::scan::file_scan;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    scans: Mutex<Vec<Arc<dyn ExecutionPlan>>>,
+}
+
+impl Tally {
+    pub(crate) fn watch(&self, plan: &Arc<dyn ExecutionPlan>) {
+        let mut pending = vec![plan];
+        while let Some(node) = pending.pop() {
+            if file_scan(node.as_ref()).is_some() {
+                lock(&self.scans).push(Arc::clone(node));
+            }
+            pending.extend(node.children());
+        }
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        let scans = lock(&self.scans);
+        let rows = scans
+            .iter()
+            .filter_map(|scan| scan.metrics()?.output_rows());
+        rows.sum::<usize>() as u64
+    }
+
+    /// The distinct files that are left after pruning.
+    pub(crate) fn files(&self) -> u64 {
+        let scans = lock(&self.scans);
+        let mut distinct = HashSet::new();
+        for scan in scans.iter().filter_map(|scan| file_scan(scan.as_ref())) {
+            let files = scan.file_groups.iter().flat_map(|group| group.iter());
+            distinct.extend(files.map(|file| (&scan.object_store_url, file.path())));
+        }
+        distinct.len() as u64
+    }
+
+    /// A guess at all the rows there are to read, from the share of the input that has been read.
+    pub(crate) fn expected_rows(&self) -> Option<u64> {
+        let (mut read, mut all) = (0.0, 0.0);
+        for scan in lock(&self.scans).iter() {
+            let (config, metrics) = (file_scan(scan.as_ref())?, scan.metrics()?);
+            let count = |name| metrics.sum_by_name(name).map_or(0, |sum| sum.as_usize()) as f64;
+            let files = || config.file_groups.iter().flat_map(|group| group.iter());
+            let bytes = files().map(|file| file.effective_size()).sum::<u64>() as f64;
+            // Bytes fall short where columns are skipped, and files where they are large.
+            let by_files = bytes * count("files_processed") / files().count().max(1) as f64;
+            read += by_files.max(count("bytes_scanned")).min(bytes);
+            all += bytes;
+        }
+        (read > 0.0).then(|| (self.rows() as f64 * all / read) as u64)
+    }
+}
