@@ -2,12 +2,12 @@
 
 mod advice;
 mod builder;
-#[cfg(test)]
-mod fault_tests;
 mod print;
 mod report;
 mod run;
 mod target;
+#[cfg(test)]
+mod under_faults;
 
 pub use builder::Job;
 pub(crate) use print::Rows;

@@ -2,6 +2,8 @@
 
 mod credentials;
 mod disk;
+#[cfg(test)]
+pub(crate) mod faulty;
 mod http;
 mod location;
 mod s3;

@@ -1,11 +1,14 @@
-//! Runs `tests/sql/*.slt` on a plain DataFusion session that has urlake's functions.
+//! Runs `tests/sql/*.slt` on a plain DataFusion session that has urlake's functions, and
+//! `tests/sql/jobs/*.slt` as jobs.
+
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use async_trait::async_trait;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
-use urlake::{SuffixList, SuffixLists};
+use urlake::{Job, Report, SuffixList, SuffixLists};
 
 use crate::support::project;
 
@@ -43,7 +46,36 @@ pub fn rows(batches: &[RecordBatch]) -> Rows {
     rows
 }
 
-struct Database(SessionContext);
+/// Runs a job, and gives the rows that it prints.
+pub async fn job(sql: &str) -> urlake::Result<(Rows, Report)> {
+    let batches = Arc::new(Mutex::new(Vec::new()));
+    let received = Arc::clone(&batches);
+    let job = Job::new(sql).on_rows(move |batch| received.lock().unwrap().push(batch.clone()));
+    let report = job.run().await?;
+    Ok((rows(&batches.lock().unwrap()), report))
+}
+
+enum Database {
+    Session(SessionContext),
+    /// The definitions so far, which begin each job.
+    Jobs(String),
+}
+
+impl Database {
+    async fn rows(&mut self, sql: &str) -> urlake::Result<Rows> {
+        match self {
+            Self::Session(ctx) => query(ctx, sql).await,
+            Self::Jobs(definitions) => {
+                let whole = format!("{definitions}{sql};\n");
+                let (rows, _) = job(&whole).await?;
+                if sql.starts_with("CREATE") {
+                    *definitions = whole;
+                }
+                Ok(rows)
+            }
+        }
+    }
+}
 
 #[async_trait]
 impl AsyncDB for Database {
@@ -56,7 +88,7 @@ impl AsyncDB for Database {
             Some("") => "(empty)".to_owned(),
             Some(text) => text.to_owned(),
         };
-        let rows = query(&self.0, sql).await?;
+        let rows = self.rows(sql).await?;
         let types = vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)];
         let rows = rows.into_iter();
         let rows = rows
@@ -68,14 +100,28 @@ impl AsyncDB for Database {
     async fn shutdown(&mut self) {}
 }
 
-#[tokio::test]
-async fn every_script_passes() {
+async fn run_scripts(directory: &str, database: fn() -> Database) {
     let mut failures = Vec::new();
-    for entry in std::fs::read_dir(project("tests/sql")).unwrap() {
-        let mut runner = Runner::new(|| async { Ok(Database(session())) });
-        if let Err(error) = runner.run_file_async(entry.unwrap().path()).await {
+    for entry in std::fs::read_dir(project(directory)).unwrap() {
+        let (path, mut runner) = (
+            entry.unwrap().path(),
+            Runner::new(|| async { Ok(database()) }),
+        );
+        if path.is_file()
+            && let Err(error) = runner.run_file_async(path).await
+        {
             failures.push(error.to_string());
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[tokio::test]
+async fn every_script_of_functions_passes() {
+    run_scripts("tests/sql", || Database::Session(session())).await;
+}
+
+#[tokio::test]
+async fn every_script_of_jobs_passes() {
+    run_scripts("tests/sql/jobs", || Database::Jobs(String::new())).await;
 }

@@ -1,10 +1,14 @@
 //! A scratch directory to run the real binary in, and the servers and engines beside it.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
-use object_store::ObjectStoreExt;
+use futures::{StreamExt, stream};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::{ObjectStore, ObjectStoreExt};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 pub const S3_KEY: &str = "urlake-test";
@@ -32,6 +36,73 @@ pub fn bucket() -> AmazonS3 {
         .with_secret_access_key(S3_SECRET)
         .build()
         .unwrap()
+}
+
+/// Page views with the ids in a range, over 97 domains.
+pub fn views(ids: Range<u64>) -> String {
+    format!(
+        "SELECT value AS id, value % 3 AS day, 'site' || value % 97 || '.com' AS site, \
+         'https://www.site' || value % 97 || '.com/a/' || md5(value::text) AS url \
+         FROM range({}, {})",
+        ids.start, ids.end
+    )
+}
+
+/// What [`Sandbox::tally`] gives if each of these ids is there once.
+pub fn each_once(ids: impl Iterator<Item = u64> + Clone) -> String {
+    format!("{0},{0},{1}", ids.clone().count(), ids.sum::<u64>())
+}
+
+/// Polls for something that another process is about to do.
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// A process in the background. It is killed when this is dropped.
+pub struct Running(Option<Child>);
+
+impl Running {
+    pub fn start(mut command: Command) -> Self {
+        Self(Some(
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        ))
+    }
+
+    pub fn child(&mut self) -> &mut Child {
+        self.0.as_mut().unwrap()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child().try_wait().unwrap().is_some()
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        if !self.has_ended() {
+            kill_process(Pid::from_child(self.child()), signal).unwrap();
+        }
+    }
+
+    pub fn wait(mut self) -> Ran {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            let _already_ended = child.kill();
+            child.wait().unwrap();
+        }
+    }
 }
 
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
@@ -83,6 +154,33 @@ impl Sandbox {
         block_on(bucket().put(&key, content.as_ref().to_vec().into())).unwrap();
     }
 
+    pub fn upload_tree(&self, relative: &str) {
+        let bucket = bucket();
+        let puts = stream::iter(self.files(relative)).map(async |file| {
+            let key = object_store::path::Path::parse(self.key(&file)).unwrap();
+            bucket
+                .put(&key, std::fs::read(self.path(&file)).unwrap().into())
+                .await
+                .unwrap();
+        });
+        block_on(puts.buffer_unordered(16).count());
+    }
+
+    /// Copies a prefix from MinIO to the same name in the sandbox, and counts its files.
+    pub fn download(&self, relative: &str) -> usize {
+        let (bucket, prefix) = (bucket(), self.key(relative).into());
+        let gets = bucket.list(Some(&prefix)).map(async |file| {
+            let key = file.unwrap().location;
+            let bytes = bucket.get(&key).await.unwrap().bytes().await.unwrap();
+            self.write(key.as_ref().split_once('/').unwrap().1, bytes);
+        });
+        block_on(gets.buffer_unordered(16).count())
+    }
+
+    pub fn is_on_s3(&self, relative: &str) -> bool {
+        block_on(bucket().head(&self.key(relative).into())).is_ok()
+    }
+
     /// Runs in the sandbox, with the test keys and none of the user's AWS settings.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -121,6 +219,59 @@ impl Sandbox {
         let mut command = self.command(&["run", "-c", sql]);
         command.args(flags.split_whitespace());
         command
+    }
+
+    /// The rows that a query prints, without their header and in order of their text.
+    #[track_caller]
+    pub fn rows(&self, flags: &str, sql: &str) -> Vec<String> {
+        let printed = self.run(flags, sql).ok();
+        let mut rows: Vec<_> = printed.lines().skip(1).map(str::to_owned).collect();
+        rows.sort();
+        rows
+    }
+
+    /// The count, distinct count and sum of a dataset's column `id`.
+    #[track_caller]
+    pub fn tally(&self, dataset: &str) -> String {
+        let sql = "SELECT count(*), count(DISTINCT id), sum(id) FROM d";
+        self.rows(&format!("-t d={dataset}"), sql).remove(0)
+    }
+
+    pub fn json(&self, relative: &str) -> serde_json::Value {
+        serde_json::from_slice(&std::fs::read(self.path(relative)).unwrap()).unwrap()
+    }
+
+    /// Every file below a directory, in order.
+    pub fn files(&self, relative: &str) -> Vec<String> {
+        let (mut files, mut pending) = (Vec::new(), vec![self.path(relative)]);
+        while let Some(path) = pending.pop() {
+            match std::fs::read_dir(&path) {
+                Ok(entries) => pending.extend(entries.flatten().map(|entry| entry.path())),
+                Err(_) if path.is_file() => {
+                    let inside = path.strip_prefix(self.directory.path()).unwrap();
+                    files.push(inside.to_str().unwrap().to_owned());
+                }
+                Err(_) => {}
+            }
+        }
+        files.sort();
+        files
+    }
+
+    pub fn data_files(&self, relative: &str) -> Vec<String> {
+        let mut files = self.files(relative);
+        files.retain(|file| file.ends_with(".parquet"));
+        files
+    }
+
+    /// Runs a shell script that finds the binary under test as `urlake`.
+    pub fn shell(&self, script: &str) -> Ran {
+        let binary = Path::new(env!("CARGO_BIN_EXE_urlake")).parent().unwrap();
+        let path = format!("{}:{}", binary.display(), std::env::var("PATH").unwrap());
+        let mut bash = self.program("bash");
+        bash.env("PATH", path)
+            .args(["-euo", "pipefail", "-c", script]);
+        bash.output().unwrap().into()
     }
 
     /// Runs a program in the Python that has DuckDB, pyarrow and Polars, and gives what it prints.
@@ -162,6 +313,7 @@ impl Ran {
         for word in words {
             assert!(self.stderr.contains(word), "no {word:?} in {}", self.stderr);
         }
+        assert!(!self.stderr.contains("bug in"), "{}", self.stderr);
         self
     }
 }

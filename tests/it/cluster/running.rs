@@ -1,0 +1,260 @@
+//! Jobs on a live cluster, against the same jobs on one machine.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+
+use crate::support::{Running, Sandbox, each_once, views, wait_until};
+
+const JOB: &str =
+    "SELECT id, day, domain(url) AS domain, tld(url) AS tld, tidy_url(url) AS page FROM views";
+
+struct Cluster {
+    url: String,
+    scheduler: Option<Running>,
+    executors: Vec<Running>,
+}
+
+fn first_line(process: &mut Running) -> String {
+    let mut lines = BufReader::new(process.child().stderr.as_mut().unwrap()).lines();
+    lines.next().unwrap().unwrap()
+}
+
+impl Cluster {
+    fn start(sandbox: &Sandbox, executors: usize) -> Self {
+        let mut scheduler =
+            Running::start(sandbox.command(&["scheduler", "--bind", "127.0.0.1:0"]));
+        let url = first_line(&mut scheduler)
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .to_owned();
+        let start = |nth| {
+            let flags = format!(
+                "executor --scheduler {url} --threads 1 --memory-limit 256M --temp-dir executor{nth}"
+            );
+            let mut executor =
+                Running::start(sandbox.command(&flags.split(' ').collect::<Vec<_>>()));
+            assert!(first_line(&mut executor).contains("listening"));
+            executor
+        };
+        let executors = (0..executors).map(start).collect();
+        Self {
+            url,
+            scheduler: Some(scheduler),
+            executors,
+        }
+    }
+
+    fn flags(&self, more: &str) -> String {
+        format!("--cluster {} --threads 6 {more}", self.url)
+    }
+}
+
+/// Eight files of 5000 rows each.
+fn with_views(sandbox: &Sandbox, directory: &str, extension: &str) {
+    for nth in 0..8 {
+        let flags = format!("-o {directory}/{nth}.{extension}");
+        sandbox
+            .run(&flags, &views(5000 * nth..5000 * (nth + 1)))
+            .ok();
+    }
+}
+
+fn main_job_matches_one_machine(sandbox: &Sandbox, place: impl Fn(&str) -> String) {
+    let cluster = Cluster::start(sandbox, 2);
+    for format in ["parquet", "csv"] {
+        let [input, alone, shared] =
+            ["in", "alone", "shared"].map(|name| place(&format!("{name}-{format}")));
+        with_views(sandbox, &input, format);
+        sandbox
+            .run(
+                &format!("-t views={input} -o {alone} --hash-by domain --report alone.json"),
+                JOB,
+            )
+            .ok();
+        let flags = cluster.flags(&format!(
+            "-t views={input} -o {shared} --hash-by domain --report shared.json"
+        ));
+        let mut run = Running::start(sandbox.job(&flags, JOB));
+        let mut at_work = BTreeSet::new();
+        wait_until(|| {
+            at_work
+                .extend((0..2).filter(|nth| !sandbox.files(&format!("executor{nth}")).is_empty()));
+            run.has_ended()
+        });
+        run.wait().ok();
+        assert_eq!(at_work.len(), 2);
+        let rows = |dataset: &str| sandbox.rows(&format!("-t d={dataset}"), "SELECT * FROM d");
+        assert!(rows(&shared) == rows(&alone));
+        for key in ["rows_read", "rows_written", "files_read", "files_written"] {
+            assert_eq!(
+                sandbox.json("shared.json")[key],
+                sandbox.json("alone.json")[key],
+                "{key}"
+            );
+        }
+        sandbox.urlake(&["verify", &shared]).ok();
+    }
+}
+
+#[test]
+fn the_main_job_on_a_shared_disk() {
+    main_job_matches_one_machine(&Sandbox::new(), str::to_owned);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn the_main_job_on_s3() {
+    let sandbox = Sandbox::with_minio();
+    main_job_matches_one_machine(&sandbox, |name| sandbox.s3(name));
+}
+
+#[test]
+fn queries_give_the_same_rows() {
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start(&sandbox, 2);
+    with_views(&sandbox, "views", "jsonl");
+    sandbox.write("mine.txt", "site1.com\n");
+    sandbox.write(
+        "sites/kind=a/s.csv",
+        "site;weight\nsite1.com;1,5\nsite2.com;2,5\n",
+    );
+    sandbox
+        .run(
+            "-t views=views -o d --hash-by site --partition-by day --buckets 9",
+            "SELECT * FROM views",
+        )
+        .ok();
+    let tables = "-t views=views -t d=d -t sites=sites --suffix-list mine=mine.txt";
+    for sql in [
+        "SELECT domain(url, 'mine') AS d, count(*), max_by(id, url) FROM views GROUP BY 1 ORDER BY 1",
+        "SELECT tld(url, (SELECT array_agg(site) FROM sites)), count(*) FROM d GROUP BY 1 ORDER BY 1",
+        "SELECT kind, sum(weight * id) FROM views JOIN sites USING (site) GROUP BY 1",
+        "SELECT count(*), sum(id) FROM d WHERE site IN (SELECT site FROM sites) AND day = 1",
+        "SELECT count(*) FROM views WHERE id > (SELECT avg(id) FROM d)",
+        "CREATE FUNCTION f(x TEXT) RETURNS TEXT RETURN upper(sld(x)); SELECT f(url), regexp_extract(url, '\\d+') FROM d ORDER BY id LIMIT 3",
+        "SELECT id, rank() OVER (PARTITION BY site ORDER BY url) FROM d ORDER BY url",
+        "SELECT site FROM sites UNION ALL SELECT 'x' ORDER BY 1",
+        "SELECT id FROM d WHERE site = 'nowhere.com' AND day = 7",
+    ] {
+        assert!(
+            sandbox.run(&cluster.flags(tables), sql).ok() == sandbox.run(tables, sql).ok(),
+            "{sql}"
+        );
+    }
+}
+
+#[test]
+fn every_layout_and_mode_works() {
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start(&sandbox, 2);
+    with_views(&sandbox, "views", "parquet");
+    let run = |flags: &str, filter: &str| {
+        let flags = cluster.flags(&format!("-t views=views {flags}"));
+        sandbox.run(&flags, &format!("SELECT * FROM views WHERE {filter}"))
+    };
+    for (name, layout, files) in [
+        ("flat", "", 1),
+        ("sorted", "--sort-by url", 1),
+        ("days", "--partition-by day", 3),
+        ("one.parquet", "", 1),
+    ] {
+        run(&format!("-o {name} {layout}"), "true").ok();
+        assert_eq!(
+            (sandbox.tally(name), sandbox.data_files(name).len()),
+            (each_once(0..40_000), files)
+        );
+    }
+    run(
+        "-o d --partition-by day --hash-by id --buckets 3 --incremental views",
+        "id < 30",
+    )
+    .ok();
+    run("-o d --incremental views", "true").exits(0, &["nothing new"]);
+    for _ in 0..2 {
+        run("-o d --mode append --run-id x", "id BETWEEN 30 AND 59").ok();
+    }
+    run("-o d --replace day", "id = 60").ok();
+    assert_eq!(
+        sandbox.tally("d"),
+        each_once((0..60).filter(|id| id % 3 != 0).chain([60]))
+    );
+    run("-o d --mode overwrite", "id < 5").ok();
+    assert_eq!(sandbox.tally("d"), each_once(0..5));
+    sandbox.urlake(&["verify", "d"]).ok();
+}
+
+#[test]
+fn an_executors_failure_arrives_in_plain_words() {
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start(&sandbox, 1);
+    sandbox.write("t.csv", "a,b\n1,2\n3\n");
+    let ran = sandbox.run(&cluster.flags("-t t=t.csv -o d"), "SELECT * FROM t");
+    ran.exits(1, &["error: t.csv, line 3", "on the executor at 127.0.0.1"]);
+    assert!(!sandbox.path("d").exists());
+}
+
+#[test]
+#[ignore = "needs Linux with user namespaces, to hide a directory from the executors"]
+fn a_path_that_executors_cannot_see_fails_by_name() {
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start(&sandbox, 1);
+    sandbox.write("t.csv", "a\n1\n");
+    sandbox.write("private/.keep", "");
+    for (flags, name) in [
+        ("-t t=private/t.csv", "private/t.csv"),
+        ("-t t=t.csv -o private/d", "private/d"),
+    ] {
+        let run = format!("urlake run {} -c 'SELECT * FROM t'", cluster.flags(flags));
+        let script = format!(
+            "unshare --map-root-user --mount bash -ec \"mount -t tmpfs none private; cp t.csv private; {run}\""
+        );
+        sandbox.shell(&script).exits(1, &[name, "on the executor"]);
+    }
+    assert_eq!(sandbox.files("private"), ["private/.keep"]);
+}
+
+#[test]
+fn a_killed_process_leaves_every_row_once_or_nothing_changed() {
+    for victim in ["executor", "scheduler", "client"] {
+        let sandbox = Sandbox::new();
+        let mut cluster = Cluster::start(&sandbox, 2);
+        with_views(&sandbox, "views", "parquet");
+        sandbox
+            .run("-o d --hash-by id --buckets 600", &views(0..10))
+            .ok();
+        let flags = format!(
+            "--cluster {} -t views=views -o d --mode overwrite",
+            cluster.url
+        );
+        let mut run = Running::start(sandbox.job(&flags, "SELECT * FROM views"));
+        wait_until(|| sandbox.files("d/_urlake/staging").len() > 30);
+        match victim {
+            "executor" => drop(cluster.executors.pop()),
+            "scheduler" => drop(cluster.scheduler.take()),
+            _ => run.child().kill().unwrap(),
+        }
+        let ran = run.wait();
+        let expected = if ran.code == Some(0) && victim == "executor" {
+            0..40_000
+        } else {
+            0..10
+        };
+        assert_eq!(sandbox.tally("d"), each_once(expected), "{victim}: {ran:?}");
+        sandbox.urlake(&["verify", "d"]).ok();
+    }
+}
+
+#[test]
+fn no_scheduler_and_no_executors_are_each_named() {
+    let sandbox = Sandbox::new();
+    let cluster = Cluster::start(&sandbox, 0);
+    let start =
+        |url: &str| Running::start(sandbox.job(&format!("--cluster {url} -o d"), "SELECT 1"));
+    let (unreachable, idle) = (start("http://127.0.0.1:1"), start(&cluster.url));
+    unreachable
+        .wait()
+        .exits(1, &["http://127.0.0.1:1", "cannot be reached"]);
+    idle.wait().exits(1, &["no executors"]);
+    assert!(!sandbox.path("d").exists());
+}

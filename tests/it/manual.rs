@@ -1,0 +1,73 @@
+//! The commands that the README, the first-job page and `queries/` show, run as they stand.
+
+use crate::support::{Sandbox, project};
+
+fn checkout() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for directory in ["fixtures", "queries"] {
+        std::os::unix::fs::symlink(project(directory), sandbox.path(directory)).unwrap();
+    }
+    sandbox
+}
+
+/// Runs each `sh` block, and compares its output with the `text` block after it, if there is one.
+fn follow(page: &str) -> Sandbox {
+    let (sandbox, text) = (checkout(), std::fs::read_to_string(project(page)).unwrap());
+    let blocks: Vec<_> = text
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.split_once('\n'))
+        .collect();
+    for (index, (_, script)) in blocks
+        .iter()
+        .enumerate()
+        .filter(|(_, (language, _))| *language == "sh")
+    {
+        let script = script.replace("cargo run --release --", "urlake");
+        if script.contains("cargo ") {
+            continue;
+        }
+        let printed = sandbox.shell(&script).ok();
+        if let Some(("text", expected)) = blocks.get(index + 1) {
+            assert_eq!(printed, *expected, "{script}");
+        }
+    }
+    sandbox
+}
+
+#[test]
+fn the_readme_runs_the_main_job() {
+    assert_eq!(
+        follow("README.md").rows("-t d=out/by_domain", "SELECT count(*) FROM d"),
+        ["200"]
+    );
+}
+
+#[test]
+fn the_first_job_page_does_what_it_says() {
+    follow("docs/first-job.md")
+        .urlake(&["verify", "by_domain"])
+        .ok();
+}
+
+#[test]
+fn each_query_gives_its_rows_with_the_command_in_its_header() {
+    for entry in std::fs::read_dir(project("queries")).unwrap() {
+        let path = entry.unwrap().path();
+        let text = std::fs::read_to_string(&path).unwrap();
+        let commands: Vec<_> = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("--   "))
+            .collect();
+        assert!(!commands.is_empty(), "{path:?}");
+        let expected = project("fixtures/query_results")
+            .join(path.file_name().unwrap())
+            .with_extension("csv");
+        assert_eq!(
+            checkout().shell(&commands.join("\n")).ok(),
+            std::fs::read_to_string(expected).unwrap(),
+            "{path:?}"
+        );
+    }
+}
