@@ -8,7 +8,14 @@ pub(crate) fn count(number: u64, noun: &str) -> String {
 /// "; did you mean X?" where one of `names` is near `wrong`, and else nothing.
 pub(crate) fn suggestion<S: AsRef<str>>(wrong: &str, names: impl IntoIterator<Item = S>) -> String {
     let wrong = wrong.to_lowercase();
-    let likeness = |name: &S| strsim::jaro_winkler(&wrong, &name.as_ref().to_lowercase());
+    let likeness = |name: &S| {
+        let name = name.as_ref().to_lowercase();
+        // Jaro's measure sees no likeness between short words with two letters swapped.
+        let is_slip = name.len() > 2
+            && name.len().abs_diff(wrong.len()) < 2
+            && strsim::osa_distance(&wrong, &name) == 1;
+        strsim::jaro_winkler(&wrong, &name).max(if is_slip { 0.85 } else { 0.0 })
+    };
     names
         .into_iter()
         .map(|name| (likeness(&name), name))

@@ -9,7 +9,7 @@ use crate::session::Resources;
 use crate::store::Stores;
 use crate::wording::count;
 
-/// Check a dataset's listing against storage, and that every row is in its right directory
+/// Check a dataset's files against its listing, and each row's place
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  urlake verify s3://lake/by_domain")]
 pub(super) struct Verify {

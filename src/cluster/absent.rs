@@ -45,7 +45,7 @@ impl Cluster {
 pub(crate) async fn serve_scheduler(
     _bind: SocketAddr,
     _advertised: Option<String>,
-    _tell: impl Fn(&str),
+    _tell: fn(&str),
 ) -> Result<()> {
     Err(not_built())
 }
@@ -54,7 +54,7 @@ pub(crate) async fn serve_executor(
     _scheduler: &str,
     _bind: SocketAddr,
     _: &Resources,
-    _tell: impl Fn(&str),
+    _tell: fn(&str),
 ) -> Result<()> {
     Err(not_built())
 }

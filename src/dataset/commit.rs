@@ -27,16 +27,11 @@ enum Claim {
 }
 
 impl Staging {
-    /// Commits and publishes `change`, which was made against `base`.
-    pub(crate) async fn commit(
-        mut self,
-        base: Option<&Entry>,
-        change: Change,
-        monitor: &Monitor,
-    ) -> Result<Outcome> {
+    /// Commits and publishes `change`.
+    pub(crate) async fn commit(mut self, change: Change, monitor: &Monitor) -> Result<Outcome> {
         monitor.begin(Phase::Commit, None);
         let dataset = self.dataset.clone();
-        match self.claim_next(base, change, monitor).await {
+        match self.claim_next(change, monitor).await {
             Ok(Claim::Won(entry)) => {
                 monitor.begin(Phase::Publish, Some(entry.rows_added));
                 let published = dataset.publish(&entry, Missing::Fail, monitor).await;
@@ -56,16 +51,16 @@ impl Staging {
                 "{error}. The commit may stand; run `urlake repair {dataset}` and see `urlake \
                  inspect`, or retry with the same --run-id"
             ))),
-            Err(error) => Err(self.give_up(base, error).await),
+            Err(error) => Err(self.give_up(error).await),
         }
     }
 
     /// Discards the staging of a run that has failed with `error`, and returns the error to report.
     /// Whatever goes wrong once `repair` has removed the staging, that is the cause.
-    pub(crate) async fn give_up(self, base: Option<&Entry>, error: Error) -> Error {
+    pub(crate) async fn give_up(self, error: Error) -> Error {
         let mut cause = error;
         let newest = self.dataset.head().await.map_or(0, |head| head.newest);
-        for number in base.map_or(0, |base| base.number) + 1..=newest {
+        for number in self.base.as_ref().map_or(0, |base| base.number) + 1..=newest {
             let entry = self.dataset.entry(number).await;
             if entry.is_ok_and(|entry| entry.abandoned.contains(&self.writer)) {
                 cause = self.conflict(number, ABANDONED);
@@ -83,15 +78,10 @@ impl Staging {
         ))
     }
 
-    async fn claim_next(
-        &mut self,
-        base: Option<&Entry>,
-        mut change: Change,
-        monitor: &Monitor,
-    ) -> Result<Claim> {
+    async fn claim_next(&mut self, mut change: Change, monitor: &Monitor) -> Result<Claim> {
         let dataset = self.dataset.clone();
         change.abandoned.extend(self.dead_writers().await?);
-        let mut checked = base.map_or(0, |base| base.number);
+        let mut checked = self.base.as_ref().map_or(0, |base| base.number);
         // The slow sync of the data comes before the look at the log, to keep the race short.
         monitor.cancellable(self.directory.sync_tree()).await?;
         loop {
@@ -110,7 +100,10 @@ impl Staging {
                 if let Some(number) = abandoned_by {
                     return Err(self.conflict(number, ABANDONED));
                 }
-                if let Some(why) = change.conflict(&dataset, base, newest).await? {
+                if let Some(why) = change
+                    .conflict(&dataset, self.base.as_ref(), newest)
+                    .await?
+                {
                     return Err(self.conflict(newest.number, &why));
                 }
                 checked = newest.number;

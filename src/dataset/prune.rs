@@ -42,6 +42,7 @@ impl Pruner<'_> {
                 let buckets = list.list.iter().map(|item| self.pair(&list.expr, item));
                 buckets.collect()
             }
+            Expr::Literal(value, _) if value.is_null() => Some(BTreeSet::new()),
             Expr::IsNull(column) if self.is_key(column) => Some([self.hash.bucket(None)].into()),
             _ => None,
         }

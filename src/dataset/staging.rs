@@ -7,7 +7,7 @@ use chrono::{TimeDelta, Utc};
 use futures::TryStreamExt;
 use tokio::sync::oneshot;
 
-use super::entry::is_writer_id;
+use super::entry::{Entry, is_writer_id};
 use super::log::Dataset;
 use super::part::Part;
 use crate::error::{Error, Result};
@@ -19,6 +19,7 @@ const PRESUMED_DEAD: TimeDelta = TimeDelta::days(1);
 pub(crate) struct Staging {
     pub(super) dataset: Dataset,
     pub(super) writer: String,
+    pub(super) base: Option<Entry>,
     pub(crate) directory: Location,
     /// The file system takes `a` and `A` for one name.
     pub(super) folds_case: bool,
@@ -39,12 +40,14 @@ impl Dataset {
         Ok(names)
     }
 
-    pub(crate) async fn stage(&self) -> Result<Staging> {
+    /// For a change that is made against `base`.
+    pub(crate) async fn stage(&self, base: Option<&Entry>) -> Result<Staging> {
         let writer = unique_id()?;
         let mut staging = Staging {
             dataset: self.clone(),
             directory: self.staging_of(&writer)?,
             writer,
+            base: base.cloned(),
             folds_case: false,
             made_root: self.root.is_absent_from_disk(),
             parts: 0,
@@ -52,10 +55,7 @@ impl Dataset {
         };
         match staging.open().await {
             Ok(()) => Ok(staging),
-            Err(error) => {
-                staging.discard().await;
-                Err(error)
-            }
+            Err(error) => Err(staging.give_up(error).await),
         }
     }
 }

@@ -287,7 +287,7 @@ impl Run<'_> {
             return Ok(Status::Printed);
         }
 
-        let staging = dataset.stage().await?;
+        let staging = dataset.stage(target.base.as_ref()).await?;
         let write = async {
             let writer = WriteExec::new(query, definition.clone(), staging.directory.clone());
             let files = receipts(self.execute(Arc::new(writer)).await?).await?;
@@ -307,7 +307,7 @@ impl Run<'_> {
                     cluster.release().await;
                 }
                 engine.stores.settle().await;
-                return Err(staging.give_up(target.base.as_ref(), error).await);
+                return Err(staging.give_up(error).await);
             }
         };
 
@@ -329,10 +329,7 @@ impl Run<'_> {
                 .map(|files| Intake { files, afresh }),
             ..Change::new(operation)
         };
-        match staging
-            .commit(target.base.as_ref(), change, &engine.monitor)
-            .await?
-        {
+        match staging.commit(change, &engine.monitor).await? {
             Outcome::Repeated => Ok(self.skip_repeated(output)),
             Outcome::Committed(number) => {
                 let report = &mut *self.report;

@@ -292,7 +292,7 @@ async fn after_any_fault_duckdb_reads_the_same_rows() {
     const CHECK: &str = "
 import duckdb, sys
 for path in sys.argv[2:]:
-    ids = duckdb.execute('SELECT list(id ORDER BY id) FROM read_parquet(?)', [path + '/**/*.parquet']).fetchone()[0]
+    ids = duckdb.execute('SELECT list(id ORDER BY id) FROM read_parquet(?)', [path + '/**/*.parquet']).fetchall()[0][0]
     assert str(ids) == sys.argv[1], (path, ids)";
     let python = std::env::var("URLAKE_TEST_PYTHON").unwrap_or_else(|_| "python3".to_owned());
     let directory = tempfile::tempdir().unwrap();

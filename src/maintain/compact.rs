@@ -28,7 +28,7 @@ pub(crate) async fn compact(dataset: &Dataset, engine: &Engine) -> Result<Option
         .matching(&state, &small, &[])?
         .plan(&state, None, None)?;
 
-    let staging = dataset.stage().await?;
+    let staging = dataset.stage(Some(&snapshot.entry)).await?;
     let write = async {
         monitor.begin(Phase::Read, Some(rows));
         let writer = WriteExec::new(scan, snapshot.definition.clone(), staging.directory.clone());
@@ -46,7 +46,7 @@ pub(crate) async fn compact(dataset: &Dataset, engine: &Engine) -> Result<Option
         Err(error) => {
             engine.stores.settle().await;
             let error = snapshot.explain(error).await;
-            return Err(staging.give_up(Some(&snapshot.entry), error).await);
+            return Err(staging.give_up(error).await);
         }
     };
     let merged = Merged {
@@ -59,9 +59,7 @@ pub(crate) async fn compact(dataset: &Dataset, engine: &Engine) -> Result<Option
         removal: Removal::Files(small.into_iter().collect()),
         ..Change::new(Operation::Compact)
     };
-    staging
-        .commit(Some(&snapshot.entry), change, monitor)
-        .await?;
+    staging.commit(change, monitor).await?;
     Ok(Some(merged))
 }
 

@@ -37,9 +37,9 @@ pub(crate) async fn repair(
             ..Change::new(Operation::Repair)
         };
         dataset
-            .stage()
+            .stage(base.as_ref())
             .await?
-            .commit(base.as_ref(), change, monitor)
+            .commit(change, monitor)
             .await?;
     }
     Ok(repairs)

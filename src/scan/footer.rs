@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, TimeUnit};
@@ -14,6 +14,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt};
+use object_store::path::Path;
 use object_store::{OBJECT_STORE_COALESCE_DEFAULT, ObjectStore, coalesce_ranges};
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
@@ -21,8 +22,9 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
-use super::ListedFile;
+use super::{ListedFile, annotations};
 use crate::error::{Error, Result};
+use crate::monitor::lock;
 
 /// One request for this much of a file's end holds most footers, and all of a small file.
 const TAIL_BYTES: u64 = 256 << 10;
@@ -39,7 +41,10 @@ pub(crate) async fn read_footer(file: &ListedFile) -> Result<(Schema, usize)> {
         // Nanoseconds would wrap around for the years 1 and 9999, which Spark tables are full of.
         let in_micros = Int96Coercer::new(columns, &schema, &TimeUnit::Microsecond).coerce();
         let rows = usize::try_from(footer.num_rows()).unwrap_or_default();
-        Ok((in_micros.unwrap_or(schema), rows))
+        Ok((
+            annotations::read(in_micros.unwrap_or(schema), columns),
+            rows,
+        ))
     };
     let result = AssertUnwindSafe(read).catch_unwind().await;
     result.unwrap_or_else(|_| Err(damaged(file, &"its footer cannot be decoded")))
@@ -78,6 +83,8 @@ fn damaged(file: &ListedFile, why: &dyn std::fmt::Display) -> Error {
 pub(super) struct RangesFactory {
     pub(super) store: Arc<dyn ObjectStore>,
     pub(super) url: ObjectStoreUrl,
+    /// DataFusion takes one reader for a file's footer, and then another for its rows.
+    pub(super) last_tail: Arc<Mutex<(Path, Bytes)>>,
 }
 
 impl ParquetFileReaderFactory for RangesFactory {
@@ -94,13 +101,23 @@ impl ParquetFileReaderFactory for RangesFactory {
             meta: file.object_meta,
         };
         let scanned = MetricBuilder::new(metrics).counter("bytes_scanned", partition);
-        Ok(Box::new(Ranges::new(file, scanned)))
+        let (path, tail) = lock(&self.last_tail).clone();
+        Ok(Box::new(Ranges {
+            tail: if path == file.meta.location {
+                tail
+            } else {
+                Bytes::new()
+            },
+            last_tail: Arc::clone(&self.last_tail),
+            ..Ranges::new(file, scanned)
+        }))
     }
 }
 
 struct Ranges {
     file: ListedFile,
     tail: Bytes,
+    last_tail: Arc<Mutex<(Path, Bytes)>>,
     scanned: Count,
 }
 
@@ -110,6 +127,7 @@ impl Ranges {
         Self {
             file,
             tail,
+            last_tail: Arc::default(),
             scanned,
         }
     }
@@ -120,6 +138,7 @@ impl Ranges {
             .file
             .read(size.saturating_sub(TAIL_BYTES)..size)
             .await?;
+        *lock(&self.last_tail) = (self.file.meta.location.clone(), self.tail.clone());
         let reader = ParquetMetaDataReader::new().with_arrow_reader_options(options);
         let footer = reader.load_and_finish(&mut *self, size).await;
         footer.map_err(|error| match error {

@@ -1,6 +1,7 @@
 //! A list of Parquet files as a table, and what every scan of files shares.
 
 mod adapt;
+pub(crate) mod annotations;
 mod attribute;
 mod directories;
 mod exact_cast;

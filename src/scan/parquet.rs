@@ -135,6 +135,7 @@ impl FileSource for ParquetReader {
         let ranges = Arc::new(RangesFactory {
             store: Arc::clone(&store),
             url: url.clone(),
+            last_tail: Arc::default(),
         });
         let source = self.source()?.clone();
         let source = source.with_parquet_file_reader_factory(ranges);

@@ -3,6 +3,7 @@
 mod engine;
 mod macros;
 mod nesting;
+mod null_lists;
 mod output;
 mod place;
 mod script;

@@ -186,7 +186,18 @@ impl Speller {
                 ((span.start.line, span.start.column)..(span.end.line, span.end.column))
                     .contains(&start)
             });
-            if name.folded != folded || !is_there {
+            // A qualified name has no span, and is known by its table.
+            let table = match &self.tokens[..name.token] {
+                [.., table, dot] if dot.token == Token::Period => Some(&table.token),
+                _ => None,
+            };
+            let is_its_table = match (&missing.relation, table) {
+                (Some(wanted), Some(Token::Word(word))) => {
+                    word.value.eq_ignore_ascii_case(wanted.table())
+                }
+                (wanted, _) => wanted.is_none(),
+            };
+            if name.folded != folded || !is_there || !is_its_table {
                 continue;
             }
             let candidates = in_scope

@@ -92,7 +92,7 @@ fn duckdb_runs_its_statement_and_its_bucket_expression() {
 text = open('view.sql').read()
 duckdb.sql(text)
 in_its_bucket = text.splitlines()[1][3:]
-print(duckdb.sql(f'SELECT count(*), sum(added), min(country), count(country), typeof(min(day)) FROM t WHERE {in_its_bucket}').fetchone())",
+print(duckdb.sql(f'SELECT count(*), sum(added), min(country), count(country), typeof(min(day)) FROM t WHERE {in_its_bucket}').fetchall()[0])",
         );
         assert_eq!(printed, "(10, 35, 'a/b', 4, 'DATE')\n");
     }

@@ -116,7 +116,7 @@ fn a_week_with_a_kill_a_double_run_and_a_late_file_has_each_row_once() {
     sandbox.download("d");
     let sql = "SELECT concat_ws(',', count(*), count(DISTINCT id), sum(id)) FROM 'd/**/*.parquet'";
     let by_duckdb = sandbox.python(&format!(
-        "import duckdb; print(duckdb.sql({sql:?}).fetchone()[0])"
+        "import duckdb; print(duckdb.sql({sql:?}).fetchall()[0][0])"
     ));
     assert_eq!(by_duckdb.trim(), each_once(0..700));
 }

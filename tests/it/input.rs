@@ -303,7 +303,7 @@ fn input_past_a_limit_is_refused() {
     for (name, word) in [
         ("quote.csv", "line 3"),
         ("wide.csv", "10000"),
-        ("deep.jsonl", "nested"),
+        ("deep.jsonl", "nests"),
     ] {
         sandbox
             .run(&format!("-t t={name}"), "SELECT count(*) FROM t")

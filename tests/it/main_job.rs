@@ -12,9 +12,10 @@ fn real_urls(sandbox: &Sandbox) -> String {
         .to_string();
     let load = format!(
         r"
-import duckdb, os, pyarrow.dataset, pyarrow.fs
+import duckdb, pyarrow.dataset
+duckdb.sql('SET enable_progress_bar = false')
 expected = duckdb.sql('''SELECT row_number() OVER () AS id, url, host, domain, tld FROM read_csv(
-    '{source}', delim='\t', quote='', header=true, nullstr=['', '\N'])''').to_arrow_table()
+    '{source}', delim='\t', quote='', header=true, nullstr=['', '\\N'])''').to_arrow_table()
 "
     );
     sandbox.python(&format!(
@@ -27,7 +28,7 @@ for name in ['in.parquet', 'in.csv']:
 
 const CHECK_REAL_URLS: &str = "
 found = duckdb.sql('''FROM read_parquet('out/**/*.parquet', filename=true, file_row_number=true)''').to_arrow_table()
-count = lambda sql: duckdb.sql(f'SELECT count(*) FROM ({sql})').fetchone()[0]
+count = lambda sql: duckdb.sql(f'SELECT count(*) FROM ({sql})').fetchall()[0][0]
 assert count('SELECT id, host, domain, tld FROM expected EXCEPT ALL SELECT id, host, domain, tld FROM found') == 0
 assert count('FROM found WHERE domain_partition <> coalesce(bucket, 0)') == 0
 assert count('SELECT 1 FROM found GROUP BY domain_partition HAVING count(DISTINCT filename) > 1') == 0
@@ -99,7 +100,7 @@ duckdb.sql('''COPY (SELECT i AS id, COLUMNS(* EXCLUDE i) FROM (SELECT i,
     micros::TIMESTAMPTZ AS zoned, micros::DATE AS day, micros::TIME AS clock, i / 7 AS ratio,
     i % 3 = 0 AS flag, (i % 100)::TINYINT AS tiny, (18446744073709551615 - i)::UBIGINT AS huge,
     encode('b' || i) AS bytes, if(i % 5 = 0, NULL, [i, NULL, i + 1]) AS list,
-    {'a': i, 'b': [{'c': 'x' || i}]} AS record, MAP {'m': i} AS map, uuid() AS uuid
+    {'a': i, 'b': [{'c': 'x' || i}]} AS record, MAP {'m': i} AS map, uuid() AS uuid, '[1]'::JSON AS json
     FROM range(3000) t(i))) TO 'in.parquet' ''')",
     );
     for layout in ["--hash-by k --buckets 7", "--sort-by ratio", ""] {

@@ -27,6 +27,7 @@ fn plain_filters_open_only_their_files() {
         ),
         ("site = 'site1.com' OR site = 'site2.com'", 8, 6),
         ("site IN (SELECT name FROM wanted)", 8, 1 + 6),
+        ("site IN ('site1.com', NULL)", 4, 3),
         ("site = $site", 4, 3),
         ("day > 5", 0, 0),
     ] {
@@ -88,7 +89,7 @@ fn filters(constants: Vec<&'static str>) -> impl Strategy<Value = String> {
     let list = || prop::collection::vec(constant(), 1..6);
     let comparison = prop::sample::select(vec!["=", "=", "=", "<>", "<", "IS NOT DISTINCT FROM"]);
     let leaf = prop_oneof![
-        3 => (comparison, constant()).prop_map(|(op, value)| format!("k {op} {value}")),
+        3 => (comparison, constant()).prop_map(|(op, value)| format!("(k {op} {value})")),
         2 => list().prop_map(|values| format!("k IN ({})", values.join(", "))),
         1 => Just("k IS NULL".to_owned()),
         1 => Just("k::text = '7'".to_owned()),

@@ -41,8 +41,8 @@ pub fn bucket() -> AmazonS3 {
 /// Page views with the ids in a range, over 97 domains.
 pub fn views(ids: Range<u64>) -> String {
     format!(
-        "SELECT value AS id, value % 3 AS day, 'site' || value % 97 || '.com' AS site, \
-         'https://www.site' || value % 97 || '.com/a/' || md5(value::text) AS url \
+        "SELECT value AS id, value % 3 AS day, 'site' || (value % 97) || '.com' AS site, \
+         'https://www.site' || (value % 97) || '.com/a/' || md5(value::text) AS url \
          FROM range({}, {})",
         ids.start, ids.end
     )

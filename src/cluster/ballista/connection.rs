@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use ballista_core::config::BALLISTA_JOB_NAME;
 use ballista_core::extension::SessionConfigExt;
+use ballista_core::serde::protobuf::execute_query_params::Query;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
-use ballista_core::serde::protobuf::{CreateUpdateSessionParams, KeyValuePair};
+use ballista_core::serde::protobuf::{ExecuteQueryParams, KeyValuePair};
 use datafusion::prelude::SessionConfig;
+use tonic::service::interceptor::{InterceptedService, Interceptor};
 use tonic::transport::{Channel, Endpoint};
 use url::Url;
 
@@ -41,10 +43,23 @@ pub(super) fn check_identity(role: &str, own: &str, asker: &SessionConfig) -> Re
     }
 }
 
+/// Puts Ballista's version on each call, without which its scheduler refuses.
+pub(super) struct Stamp;
+
+impl Interceptor for Stamp {
+    fn call(
+        &mut self,
+        mut request: tonic::Request<()>,
+    ) -> Result<tonic::Request<()>, tonic::Status> {
+        ballista_core::version::insert_version_header(request.metadata_mut());
+        Ok(request)
+    }
+}
+
 pub(super) struct Scheduler {
     pub(super) host: String,
     pub(super) port: u16,
-    pub(super) calls: SchedulerGrpcClient<Channel>,
+    pub(super) calls: SchedulerGrpcClient<InterceptedService<Channel, Stamp>>,
 }
 
 impl Scheduler {
@@ -59,9 +74,12 @@ impl Scheduler {
             .zip(parsed.port_or_known_default())
             .ok_or_else(wrong)?;
         let endpoint = Endpoint::new(format!("http://{host}:{port}")).map_err(|_| wrong())?;
-        let calls = SchedulerGrpcClient::new(endpoint.timeout(REQUEST_TIMEOUT).connect_lazy())
-            .max_encoding_message_size(MESSAGE_BYTES as usize)
-            .max_decoding_message_size(MESSAGE_BYTES as usize);
+        let calls = SchedulerGrpcClient::with_interceptor(
+            endpoint.timeout(REQUEST_TIMEOUT).connect_lazy(),
+            Stamp,
+        )
+        .max_encoding_message_size(MESSAGE_BYTES as usize)
+        .max_decoding_message_size(MESSAGE_BYTES as usize);
         let mut scheduler = Self {
             host: host.to_owned(),
             port,
@@ -87,17 +105,19 @@ impl Scheduler {
         greeted.unwrap_or(Err(obstacle)).map(|()| scheduler)
     }
 
-    /// Opening a session makes the scheduler check who asks, and that it has executors.
+    /// Ballista has no call for this. Before the scheduler turns an empty plan down, it checks who
+    /// asks, and that it has executors.
     async fn greet(&mut self) -> Result<(), tonic::Status> {
         let name = KeyValuePair {
             key: BALLISTA_JOB_NAME.to_owned(),
             value: Some(identity()),
         };
-        let session = CreateUpdateSessionParams {
-            session_id: "greeting".to_owned(),
+        let nothing = ExecuteQueryParams {
+            query: Some(Query::PhysicalPlan(Vec::new())),
             settings: vec![name],
+            ..ExecuteQueryParams::default()
         };
-        self.calls.create_update_session(session).await.map(drop)
+        self.calls.execute_query(nothing).await.map(drop)
     }
 
     pub(super) fn fault(&self, why: impl std::fmt::Display) -> Error {

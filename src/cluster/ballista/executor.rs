@@ -23,7 +23,7 @@ pub(crate) async fn serve_executor(
     scheduler: &str,
     bind: SocketAddr,
     resources: &Resources,
-    tell: impl Fn(&str),
+    tell: fn(&str),
 ) -> Result<()> {
     let (stores, memory) = (Arc::<Stores>::default(), resources.memory_limit()?);
     let runtime = resources.runtime(&stores)?;
@@ -52,6 +52,7 @@ pub(crate) async fn serve_executor(
         "executor listening at {address}, for http://{}:{}",
         scheduler.host, scheduler.port
     ));
+    super::logging::start(tell);
     let config = ExecutorProcessConfig {
         bind_host: url_host(bind),
         // Without one, the scheduler takes the address that this executor calls from.

@@ -4,6 +4,7 @@ mod client;
 mod codec;
 mod connection;
 mod executor;
+mod logging;
 mod message;
 mod scheduler;
 mod stages;

@@ -24,7 +24,7 @@ use crate::udf::register_all;
 pub(crate) async fn serve_scheduler(
     bind: SocketAddr,
     advertised: Option<String>,
-    tell: impl Fn(&str),
+    tell: fn(&str),
 ) -> Result<()> {
     let unusable = |error| Error::failed(format!("--bind {bind}: {error}"));
     let listener = TcpListener::bind(bind).await.map_err(unusable)?;
@@ -41,6 +41,7 @@ pub(crate) async fn serve_scheduler(
         "scheduler listening at http://{host}:{}",
         address.port()
     ));
+    super::logging::start(tell);
     serve(listener, host, address.port(), identity()).await
 }
 

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::error::DataFusionError;
 use datafusion::functions::core::expr_fn::greatest;
 use datafusion::logical_expr::{Expr, cast, ident, lit};
 use datafusion::physical_plan::analyze::AnalyzeExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
 
@@ -33,6 +37,7 @@ pub(super) fn distributed(
     plan: Arc<dyn ExecutionPlan>,
     engine: &Engine,
 ) -> Result<Arc<dyn ExecutionPlan>> {
+    let plan = plan.transform_up(with_constant_rows_in_memory)?.data;
     let Some(writer) = plan.downcast_ref::<WriteExec>() else {
         return Ok(plan);
     };
@@ -56,6 +61,36 @@ pub(super) fn distributed(
         writer.staging.clone(),
         true,
     )))
+}
+
+/// Below a union, Ballista swaps these leaves for another kind in some tasks, then finds that the
+/// tasks' metrics do not match, and waits for ever.
+fn with_constant_rows_in_memory(
+    node: Arc<dyn ExecutionPlan>,
+) -> Result<Transformed<Arc<dyn ExecutionPlan>>, DataFusionError> {
+    let schema = node.schema();
+    let batches = if node.is::<PlaceholderRowExec>() {
+        let nulls = schema
+            .fields()
+            .iter()
+            .map(|field| new_null_array(field.data_type(), 1));
+        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+        vec![RecordBatch::try_new_with_options(
+            Arc::clone(&schema),
+            nulls.collect(),
+            &one_row,
+        )?]
+    } else if node.is::<EmptyExec>() {
+        Vec::new()
+    } else {
+        return Ok(Transformed::no(node));
+    };
+    let partitions = vec![batches; node.output_partitioning().partition_count()];
+    Ok(Transformed::yes(MemorySourceConfig::try_new_exec(
+        &partitions,
+        schema,
+        None,
+    )?))
 }
 
 fn directory_keys(layout: &Layout) -> Result<Vec<Expr>> {

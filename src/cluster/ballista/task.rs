@@ -68,16 +68,24 @@ impl fmt::Display for Task {
     }
 }
 
+/// None for what the scheduler must recognise in order to retry, such as a lost executor's shuffle.
+fn unless_retried(error: &DataFusionError) -> Option<Error> {
+    let first: &dyn std::error::Error = error;
+    let mut causes = std::iter::successors(Some(first), |cause| cause.source());
+    match causes.find_map(|cause| cause.downcast_ref::<BallistaError>()) {
+        Some(BallistaError::DataFusionError(inner)) => unless_retried(inner),
+        Some(_) => None,
+        None if matches!(error.find_root(), DataFusionError::IoError(_)) => None,
+        None => Some(error.into()),
+    }
+}
+
 impl Task {
     fn worded(&self, error: DataFusionError) -> DataFusionError {
-        let first: &dyn std::error::Error = &error;
-        let mut causes = std::iter::successors(Some(first), |cause| cause.source());
-        // By these the scheduler knows what to retry, such as a lost executor's shuffle.
-        if causes.any(|cause| cause.is::<BallistaError>() || cause.is::<std::io::Error>()) {
+        let Some(own) = unless_retried(&error) else {
             return error;
-        }
-        let placed = Error::from(error)
-            .reworded(|why| format!("{why} (on the executor at {})", self.address));
+        };
+        let placed = own.reworded(|why| format!("{why} (on the executor at {})", self.address));
         DataFusionError::Execution(seal(&placed))
     }
 }

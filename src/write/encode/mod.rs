@@ -24,6 +24,7 @@ pub(super) use chunk::Values;
 
 use crate::dataset::Compression;
 use crate::error::{Error, Result};
+use crate::scan::annotations;
 
 /// Few enough that a lookup in a large file skips most of it.
 pub(super) const ROWS_IN_GROUP: usize = 128 << 10;
@@ -181,7 +182,9 @@ impl Encoder {
             .build();
         add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
         let properties = Arc::new(properties);
-        let convert = |schema: &Schema| ArrowSchemaConverter::new().convert(schema);
+        let convert = |schema: &Schema| {
+            annotations::write(&ArrowSchemaConverter::new().convert(schema)?, schema)
+        };
         let leaves = schema.fields().iter().map(|field| {
             let alone = Arc::new(Schema::new([Arc::clone(field)]));
             let parquet = convert(&alone)?;

@@ -135,6 +135,11 @@ fn queries_give_the_same_rows() {
         "CREATE FUNCTION f(x TEXT) RETURNS TEXT RETURN upper(sld(x)); SELECT f(url), regexp_extract(url, '\\d+') FROM d ORDER BY id LIMIT 3",
         "SELECT id, rank() OVER (PARTITION BY site ORDER BY url) FROM d ORDER BY url",
         "SELECT site FROM sites UNION ALL SELECT 'x' ORDER BY 1",
+        "SELECT id FROM d WHERE day = 7 UNION ALL SELECT id FROM d WHERE id < 3 ORDER BY 1",
+        "SELECT count(*) FROM d WHERE site NOT IN (SELECT site FROM sites)",
+        "SELECT count(*), count(kind) FROM sites FULL JOIN d USING (site)",
+        "SELECT count(*) FROM (SELECT * FROM views LIMIT 7) CROSS JOIN (VALUES (1), (2)) CROSS JOIN range(3)",
+        "SELECT count(DISTINCT site), median(id) FROM (SELECT *, unnest(split(url, '/')) FROM d)",
         "SELECT id FROM d WHERE site = 'nowhere.com' AND day = 7",
     ] {
         assert!(

@@ -1,0 +1,54 @@
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        include:
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: macos-15, target: aarch64-apple-darwin }
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      # On Linux this builds in a manylinux image, so the binary runs on older systems too.
+      - uses: PyO3/maturin-action@v1
+        with:
+          rust-toolchain: "1.95"
+          target: ${{ matrix.target }}
+          manylinux: 2_28
+          args: --release --features cluster --out wheels
+      - name: Run the main job from the wheel, and pack its binary
+        run: |
+          python3 -m venv venv
+          venv/bin/pip install wheels/*.whl
+          venv/bin/urlake run -t views=fixtures/views.csv -o out --hash-by domain \
+            -c "SELECT ts, domain(url) AS domain FROM views"
+          venv/bin/urlake verify out
+          mkdir dist
+          cp wheels/*.whl dist
+          tar -czf "dist/urlake-${{ matrix.target }}.tar.gz" LICENSE -C venv/bin urlake
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: dist
+
+  publish:
+    if: startsWith(github.ref, 'refs/tags/')
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}
