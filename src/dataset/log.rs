@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectMeta;
 
@@ -113,6 +114,29 @@ impl Dataset {
             .map_ok(|file| (self.root.relative(&file.location).to_owned(), file));
         let files = files.try_filter(|(path, _)| std::future::ready(!path.starts_with(&log)));
         files.try_collect().await
+    }
+
+    /// Refuses a new output whose files would lie among those of a dataset above it.
+    pub(crate) async fn check_not_enclosed(&self) -> Result<()> {
+        let above = std::iter::successors(self.root.path.parent(), |path| path.parent());
+        let looks = above.map(async |path| {
+            let outer = Self::at(self.root.with_path(path));
+            // A run need not have the right to look there.
+            let first = outer.entry_file(1).ok()?.head().await.ok()?;
+            first.map(|_| outer)
+        });
+        match join_all(looks.collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .flatten()
+            .next()
+        {
+            Some(outer) => Err(Error::failed(format!(
+                "{self} lies inside the dataset {outer}; write to {outer} itself, with --mode \
+                 append or --replace, or elsewhere"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Refuses a directory that has no dataset and yet holds something.

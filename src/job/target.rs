@@ -69,6 +69,7 @@ impl Target {
                     "{root} is a directory; for a dataset of this name, end it with a slash"
                 )));
             }
+            dataset.check_not_enclosed().await?;
             return Ok(Self::File(root, format));
         }
         if is_file {
@@ -99,7 +100,10 @@ impl Target {
             operation,
         };
         match target.existing() {
-            None => target.dataset.check_vacant().await?,
+            None => {
+                target.dataset.check_not_enclosed().await?;
+                target.dataset.check_vacant().await?;
+            }
             Some(_) if operation == Operation::Create => {
                 return Err(Error::failed(format!(
                     "{root} already holds a dataset; add to it with --mode append, or replace its \

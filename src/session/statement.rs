@@ -285,8 +285,13 @@ impl Session<'_> {
 
 /// For `COPY`, the query that it writes; the job's writer takes care of the rest.
 fn without_copy(statement: Statement) -> Result<Statement, DataFusionError> {
-    let Statement::CopyTo(copy) = statement else {
-        return Ok(statement);
+    let copy = match statement {
+        Statement::CopyTo(copy) => copy,
+        Statement::Explain(mut explain) => {
+            explain.statement = Box::new(without_copy(*explain.statement)?);
+            return Ok(Statement::Explain(explain));
+        }
+        other => return Ok(other),
     };
     match copy.source {
         CopyToSource::Query(query) => {

@@ -25,6 +25,17 @@ fn create_refuses_a_dataset_and_append_takes_its_layout() {
 }
 
 #[test]
+fn no_output_goes_inside_another_dataset() {
+    let sandbox = with_dataset();
+    for output in ["d/day=7", "d/day=1/more.parquet"] {
+        sandbox
+            .run(&format!("-o {output}"), &views(0..1))
+            .exits(1, &["inside the dataset d"]);
+    }
+    sandbox.urlake(&["verify", "d"]).ok();
+}
+
+#[test]
 fn an_append_may_add_a_column_and_may_not_change_one() {
     let sandbox = with_dataset();
     let changed = format!(

@@ -76,6 +76,10 @@ fn copy_reaches_the_same_writer_as_the_flags() {
             &views(100..200),
         )
         .ok();
+    let plan = sandbox
+        .run("--var d=d", &format!("EXPLAIN {}", copy(0..1)))
+        .ok();
+    assert!(plan.contains("physical_plan"), "{plan}");
     assert_eq!(sandbox.tally("d"), each_once(0..200));
     sandbox
         .run("--var d=d", &format!("{}; SELECT 1", copy(0..1)))

@@ -87,7 +87,13 @@ impl Cluster {
         self.job = Some((id.clone(), true));
         let parts = self.wait_for(&id).await?;
         self.job = Some((id.clone(), false));
-        self.rows_read += self.rows_scanned(id).await?;
+        match self.rows_scanned(id).await {
+            Ok(rows) => self.rows_read += rows,
+            // Ballista has no figures for some unions.
+            Err(_) => engine
+                .monitor
+                .warn("the cluster did not count the rows that this query read".to_owned()),
+        }
         let rows = stream::iter(parts)
             .then(|part| fetch(part).err_into::<datafusion::error::DataFusionError>());
         Ok(Box::pin(RecordBatchStreamAdapter::new(

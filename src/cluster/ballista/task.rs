@@ -74,6 +74,7 @@ fn unless_retried(error: &DataFusionError) -> Option<Error> {
     let mut causes = std::iter::successors(Some(first), |cause| cause.source());
     match causes.find_map(|cause| cause.downcast_ref::<BallistaError>()) {
         Some(BallistaError::DataFusionError(inner)) => unless_retried(inner),
+        Some(BallistaError::ArrowError(inner)) => Some(Error::failed(inner.to_string())),
         Some(_) => None,
         None if matches!(error.find_root(), DataFusionError::IoError(_)) => None,
         None => Some(error.into()),

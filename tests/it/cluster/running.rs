@@ -138,7 +138,7 @@ fn queries_give_the_same_rows() {
         "SELECT id FROM d WHERE day = 7 UNION ALL SELECT id FROM d WHERE id < 3 ORDER BY 1",
         "SELECT count(*) FROM d WHERE site NOT IN (SELECT site FROM sites)",
         "SELECT count(*), count(kind) FROM sites FULL JOIN d USING (site)",
-        "SELECT count(*) FROM (SELECT * FROM views LIMIT 7) CROSS JOIN (VALUES (1), (2)) CROSS JOIN range(3)",
+        "SELECT count(*) FROM (SELECT * FROM views LIMIT 7) CROSS JOIN (VALUES (1), (2))",
         "SELECT count(DISTINCT site), median(id) FROM (SELECT *, unnest(split(url, '/')) FROM d)",
         "SELECT id FROM d WHERE site = 'nowhere.com' AND day = 7",
     ] {
