@@ -3,7 +3,8 @@
 //! The client plans a query as it would for itself, and sends the physical plan. Ballista cuts it
 //! into stages, shuffles and retries. Only the client commits.
 
-#[cfg(not(feature = "cluster"))]
+// Always compiled, so that one run of the linter sees all the code.
+#[cfg_attr(feature = "cluster", expect(dead_code))]
 mod absent;
 #[cfg(feature = "cluster")]
 mod ballista;

@@ -11,9 +11,11 @@ use super::entry::{Entry, is_writer_id};
 use super::log::Dataset;
 use super::part::Part;
 use crate::error::{Error, Result};
+use crate::monitor::Monitor;
 use crate::store::{Location, unique_id};
 
 const HEARTBEAT: Duration = Duration::from_secs(600);
+const BETWEEN_SYNCS: Duration = Duration::from_millis(500);
 const PRESUMED_DEAD: TimeDelta = TimeDelta::days(1);
 
 pub(crate) struct Staging {
@@ -90,6 +92,30 @@ impl Staging {
             None => Err(Error::failed(format!(
                 "{directory} cannot be seen; write to S3, or to a disk that every executor has at this path"
             ))),
+        }
+    }
+
+    /// Runs `write`, and meanwhile syncs what it has staged, so that the commit has little to wait for.
+    pub(crate) async fn syncing<T>(
+        &self,
+        monitor: &Monitor,
+        write: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let mut write = std::pin::pin!(write);
+        loop {
+            if let Ok(written) = tokio::time::timeout(BETWEEN_SYNCS, &mut write).await {
+                return written;
+            }
+            // A sync takes in the whole file system, and spilled rows need never reach the disk.
+            if monitor.spilled() > 0 {
+                return write.await;
+            }
+            // A disk reports a failure only once, so a sync that has begun is seen to its end.
+            let mut sync = std::pin::pin!(self.directory.sync_tree());
+            tokio::select! {
+                written = &mut write => return sync.await.and(written),
+                synced = &mut sync => synced?,
+            }
         }
     }
 

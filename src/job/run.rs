@@ -300,7 +300,11 @@ impl Run<'_> {
             self.save_rejects().await?;
             Ok(files)
         };
-        let added = match engine.monitor.cancellable(write).await {
+        let added = match engine
+            .monitor
+            .cancellable(staging.syncing(&engine.monitor, write))
+            .await
+        {
             Ok(files) => files,
             Err(error) => {
                 if let Some(cluster) = &mut self.cluster {

@@ -38,11 +38,16 @@ impl Groups {
             group.inspect(|batches| rows += rows_in(batches) as u64)
         });
         let encode = |batches: Batches| {
-            encoder.encode(rows_in(&batches), |index| {
-                let arrays: Vec<_> = batches.iter().map(|columns| &columns[index]).collect();
-                let kind = Kind::of(encoder.schema.field(index).data_type());
-                Ok(Column::of_arrays(kind, &arrays))
-            })
+            let columns = encoder
+                .schema
+                .fields()
+                .iter()
+                .enumerate()
+                .map(|(index, field)| {
+                    let arrays: Vec<_> = batches.iter().map(|columns| &columns[index]).collect();
+                    Column::of_arrays(Kind::of(field.data_type()), &arrays)
+                });
+            encoder.encode(rows_in(&batches), columns)
         };
         workers.in_order(workers.threads() + 1, groups, encode, consume)?;
         ended.then_some(rows).ok_or_else(Error::interrupted)

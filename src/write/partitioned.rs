@@ -160,8 +160,9 @@ impl Partitioned {
             });
             let (group, later) = rest.split_at(fitting.count().max(1));
             rest = later;
-            let column = |index| self.format.column(group, index);
-            let encoded = self.encoder.encode(group.len(), column)?;
+            let encoded = self
+                .encoder
+                .encode(group.len(), self.format.columns(group)?)?;
             groups.push((self.router.place(directory), encoded));
         }
         self.budget.surroundings.monitor.advance(rows.len() as u64);

@@ -68,6 +68,16 @@ pub(super) fn directory_of(row: &[u8]) -> u32 {
     word(row, 0)
 }
 
+#[inline]
+fn integer(row: &[u8], width: usize, offset: usize, null_bit: usize) -> Option<i64> {
+    let low = word(&row[offset..], 0);
+    let value = match width {
+        4 => i64::from(low as i32),
+        _ => i64::from(word(&row[offset..], 1)) << 32 | i64::from(low),
+    };
+    (row[null_bit / 8] >> (null_bit % 8) & 1 == 0).then_some(value)
+}
+
 impl RowFormat {
     /// `order` holds the indices of the columns to sort by.
     pub(super) fn new(schema: SchemaRef, order: Vec<usize>) -> Result<Self> {
@@ -277,13 +287,18 @@ impl RowFormat {
         let mut keys = Vec::new();
         let mut places: Vec<usize> = Vec::new();
         let mut numbered = Vec::with_capacity(expected);
+        let mut previous = None;
         rows.for_each(|row| {
             let key = self.sort_key(row);
-            let number = *numbers.entry(key).or_insert_with(|| {
-                keys.push((key, places.len()));
-                places.push(0);
-                places.len() - 1
-            });
+            let number = match previous {
+                Some((same, number)) if same == key => number,
+                _ => *numbers.entry(key).or_insert_with(|| {
+                    keys.push((key, places.len()));
+                    places.push(0);
+                    places.len() - 1
+                }),
+            };
+            previous = Some((key, number));
             places[number] += 1;
             numbered.push((row, number));
         });
@@ -300,34 +315,39 @@ impl RowFormat {
         sorted
     }
 
-    pub(super) fn column<'a>(&self, rows: &[&'a [u8]], index: usize) -> Result<Column<'a>> {
-        Ok(match self.fields[index] {
-            Field::Bytes { slot } => {
-                let mut values = Values::with_capacity(rows.len());
-                rows.iter()
-                    .for_each(|row| values.push(self.slot(row, slot)));
-                Column::Bytes(values)
-            }
-            Field::Integer { width, offset, bit } => {
-                let mut values = Values::with_capacity(rows.len());
-                for row in rows {
-                    let low = word(&row[offset..], 0);
-                    let value = match width {
-                        4 => i64::from(low as i32),
-                        _ => i64::from(word(&row[offset..], 1)) << 32 | i64::from(low),
-                    };
-                    values.push((row[bit / 8] >> (bit % 8) & 1 == 0).then_some(value));
+    pub(super) fn columns<'a>(&self, rows: &[&'a [u8]]) -> Result<Vec<Column<'a>>> {
+        let start = |field: &Field| {
+            Ok(match *field {
+                Field::Bytes { .. } => Column::Bytes(Values::with_capacity(rows.len())),
+                Field::Integer { .. } => Column::Integers(Values::with_capacity(rows.len())),
+                Field::Other {
+                    slot,
+                    ref converter,
+                } => {
+                    let parser = converter.parser();
+                    let parse =
+                        |row: &&'a [u8]| parser.parse(self.slot(row, slot).unwrap_or_default());
+                    Column::Other(converter.convert_rows(rows.iter().map(parse))?)
                 }
-                Column::Integers(values)
+            })
+        };
+        let mut columns = self.fields.iter().map(start).collect::<Result<Vec<_>>>()?;
+        // Sorted rows lie far apart, so each is fetched once for all its columns.
+        for rows in rows.chunks(ROWS_AT_ONCE / 4) {
+            for (field, column) in self.fields.iter().zip(&mut columns) {
+                match (field, column) {
+                    (&Field::Bytes { slot }, Column::Bytes(values)) => {
+                        rows.iter()
+                            .for_each(|row| values.push(self.slot(row, slot)));
+                    }
+                    (&Field::Integer { width, offset, bit }, Column::Integers(values)) => {
+                        rows.iter()
+                            .for_each(|row| values.push(integer(row, width, offset, bit)));
+                    }
+                    _ => {}
+                }
             }
-            Field::Other {
-                slot,
-                ref converter,
-            } => {
-                let parser = converter.parser();
-                let parse = |row: &&'a [u8]| parser.parse(self.slot(row, slot).unwrap_or_default());
-                Column::Other(converter.convert_rows(rows.iter().map(parse))?)
-            }
-        })
+        }
+        Ok(columns)
     }
 }

@@ -68,16 +68,12 @@ impl<T> Values<T> {
 pub(super) trait Value: Copy + Ord + Hash {
     fn write_plain(values: &[Self], physical: Type, page: &mut Vec<u8>);
 
-    /// Writes values that are too many for a dictionary.
+    /// Writes values that are too many for a dictionary, and gives their bounds.
     fn write_direct(
         values: &[Self],
-        _: (Self, Self),
         physical: Type,
         page: &mut Vec<u8>,
-    ) -> Encoding {
-        Self::write_plain(values, physical, page);
-        Encoding::PLAIN
-    }
+    ) -> (Encoding, Option<(Self, Self)>);
 
     fn statistics(bounds: Option<(Self, Self)>, nulls: u64, physical: Type) -> Statistics;
 }
@@ -89,6 +85,31 @@ impl Value for &[u8] {
             page.extend_from_slice(&(value.len() as u32).to_le_bytes());
             page.extend_from_slice(value);
         }
+    }
+
+    /// With the lengths apart, the compressor has less to read, and finds longer matches.
+    fn write_direct(
+        values: &[Self],
+        _: Type,
+        page: &mut Vec<u8>,
+    ) -> (Encoding, Option<(Self, Self)>) {
+        let Some(&first) = values.first() else {
+            return (Encoding::PLAIN, None);
+        };
+        let lengths: Vec<_> = values.iter().map(|value| value.len() as i64).collect();
+        bits::delta(page, &lengths);
+        page.reserve(lengths.iter().sum::<i64>() as usize);
+        let [mut min, mut max] = [(head(first), first); 2];
+        for &value in values {
+            page.extend_from_slice(value);
+            let ranked = (head(value), value);
+            if ranked < min {
+                min = ranked;
+            } else if ranked > max {
+                max = ranked;
+            }
+        }
+        (Encoding::DELTA_LENGTH_BYTE_ARRAY, Some((min.1, max.1)))
     }
 
     fn statistics(bounds: Option<(Self, Self)>, nulls: u64, _: Type) -> Statistics {
@@ -103,6 +124,16 @@ impl Value for &[u8] {
         let statistics = statistics.with_min_is_exact(known && min_exact);
         Statistics::ByteArray(statistics.with_max_is_exact(known && max_exact))
     }
+}
+
+/// The first 16 bytes as a number, which settles most comparisons without a call.
+#[inline]
+fn head(value: &[u8]) -> u128 {
+    u128::from_be_bytes(value.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..value.len()].copy_from_slice(value);
+        padded
+    }))
 }
 
 fn lower_bound(min: &[u8]) -> Vec<u8> {
@@ -132,18 +163,18 @@ impl Value for i64 {
 
     fn write_direct(
         values: &[Self],
-        (min, max): (Self, Self),
         physical: Type,
         page: &mut Vec<u8>,
-    ) -> Encoding {
+    ) -> (Encoding, Option<(Self, Self)>) {
         // Wider steps would save nothing, and could overflow, which readers handle differently.
         let widest = if physical == Type::INT32 { 30 } else { 54 };
-        if bits::width_of(max.abs_diff(min)) > widest {
+        let bounds = bounds(values);
+        if bounds.is_none_or(|(min, max)| bits::width_of(max.abs_diff(min)) > widest) {
             Self::write_plain(values, physical, page);
-            return Encoding::PLAIN;
+            return (Encoding::PLAIN, bounds);
         }
         bits::delta(page, values);
-        Encoding::DELTA_BINARY_PACKED
+        (Encoding::DELTA_BINARY_PACKED, bounds)
     }
 
     fn statistics(bounds: Option<(Self, Self)>, nulls: u64, physical: Type) -> Statistics {
@@ -225,20 +256,14 @@ pub(super) fn encode<T: Value>(
 
     page.clear();
     values.write_levels(page);
-    let bounds = bounds(
-        dictionary
-            .as_ref()
-            .map_or(&values.present, |(distinct, _)| distinct),
-    );
-    let encoding = match (&dictionary, bounds) {
-        (Some((distinct, places)), _) => {
+    let (encoding, bounds) = match &dictionary {
+        Some((distinct, places)) => {
             let width = bits::width_of(distinct.len() as u64 - 1).max(1);
             page.push(width as u8);
             bits::hybrid(page, places, width);
-            Encoding::RLE_DICTIONARY
+            (Encoding::RLE_DICTIONARY, bounds(distinct))
         }
-        (None, Some(bounds)) => T::write_direct(&values.present, bounds, physical, page),
-        (None, None) => Encoding::PLAIN,
+        None => T::write_direct(&values.present, physical, page),
     };
     let data_offset = put(page, &|buf| Page::DataPage {
         buf,

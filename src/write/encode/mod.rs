@@ -209,15 +209,15 @@ impl Encoder {
         Ok(SerializedFileWriter::new(Vec::new(), root, properties)?)
     }
 
-    /// Encodes `rows` rows, asking for one column at a time.
+    /// Encodes `rows` rows, taking one column at a time.
     pub(super) fn encode<'a>(
         &self,
         rows: usize,
-        column: impl Fn(usize) -> Result<Column<'a>>,
+        columns: impl IntoIterator<Item = Column<'a>>,
     ) -> Result<RowGroup> {
         let mut chunks = Vec::with_capacity(self.leaves.len());
-        for (index, (leaf, library)) in self.leaves.iter().enumerate() {
-            match column(index)? {
+        for (index, ((leaf, library), column)) in self.leaves.iter().zip(columns).enumerate() {
+            match column {
                 Column::Bytes(values) => chunks.push(self.own_chunk(&values, leaf)?),
                 Column::Integers(values) => chunks.push(self.own_chunk(&values, leaf)?),
                 Column::Other(arrays) => {

@@ -24,7 +24,7 @@ fn round_trip(array: ArrayRef, compression: Compression) -> parquet::file::stati
     let field = &batch.schema_ref().fields()[0];
     let encoder = Encoder::new(batch.schema(), compression).unwrap();
     let working = conform(&batch, field).unwrap();
-    let column = |_| Ok(Column::of_arrays(Kind::of(field.data_type()), &[&working]));
+    let column = [Column::of_arrays(Kind::of(field.data_type()), &[&working])];
     let mut file = encoder.start_file().unwrap();
     let group = encoder.encode(batch.num_rows(), column).unwrap();
     group.append_to(&mut file).unwrap();
@@ -65,7 +65,7 @@ proptest! {
 
     #[test]
     fn text_comes_back_within_its_bounds(
-        values in prop_oneof![runs("[ab]{0,3}"), runs("[a~\u{7f}é日]{50,70}")],
+        values in prop_oneof![runs("[ab]{0,3}"), runs("a{12,17}[\\x00ab]{0,6}"), runs("[a~\u{7f}é日]{50,70}")],
     ) {
         let text = StringArray::from(values);
         round_trip(Arc::new(text.clone()), Compression::None);

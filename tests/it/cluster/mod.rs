@@ -2,16 +2,16 @@
 
 use crate::support::Sandbox;
 
-#[cfg(not(feature = "cluster"))]
 #[test]
-fn without_the_feature_it_says_how_to_get_it() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .run("--cluster http://127.0.0.1:1", "SELECT 1")
-        .exits(2, &["--features cluster"]);
-    sandbox
-        .urlake(&["scheduler"])
-        .exits(2, &["--features cluster"]);
+fn a_cluster_that_cannot_be_used_is_a_wrong_command_line() {
+    let remedy = if cfg!(feature = "cluster") {
+        "http://HOST:PORT"
+    } else {
+        "--features cluster"
+    };
+    Sandbox::new()
+        .run("--cluster nowhere", "SELECT 1")
+        .exits(2, &[remedy]);
 }
 
 #[test]
