@@ -66,6 +66,9 @@ impl Columns {
             metadata.retain(|key, _| key.starts_with("ARROW:extension:"));
             stored.push(Field::new(name, data_type, true).with_metadata(metadata));
         }
+        if stored.is_empty() {
+            return Err(Error::failed("the query has no column to store"));
+        }
         Ok(Self(Arc::new(Schema::new(stored))))
     }
 

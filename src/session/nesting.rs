@@ -8,6 +8,8 @@ use datafusion::sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 pub(super) const MAX_NESTING: usize = 4 * MAX_BRACKETS;
 const MAX_BRACKETS: usize = 100;
 const MAX_CHAIN_TOKENS: usize = 10_000;
+/// DataFusion plans a chain of these in far more time than one of ORs.
+const ARITHMETIC_WEIGHT: usize = 10;
 const MAX_COMBINED_QUERIES: usize = 1_000;
 
 #[derive(Default)]
@@ -38,6 +40,17 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), (String, Span)> {
             (_, Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::JOIN) => {
                 combined += 1;
                 (level.chain, level.deepest_child) = (0, 0);
+            }
+            (
+                Token::Plus
+                | Token::Minus
+                | Token::Mul
+                | Token::Div
+                | Token::Mod
+                | Token::StringConcat,
+                _,
+            ) => {
+                level.chain += ARITHMETIC_WEIGHT;
             }
             _ => level.chain += 1,
         }

@@ -220,7 +220,7 @@ fn sql_past_the_limits_is_refused_and_below_them_runs() {
         run(format!("SELECT 0{} AS n", " + 1".repeat(300))).ok(),
         "n\n300\n"
     );
-    run(format!("SELECT 0{}", " + 1".repeat(100_000))).exits(1, &["limit"]);
+    run(format!("SELECT 0{}", " + 1".repeat(2000))).exits(1, &["limit"]);
 }
 
 #[test]

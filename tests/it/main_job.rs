@@ -229,6 +229,11 @@ fn each_mistake_gets_its_cause_and_leaves_nothing() {
             &["Divide by zero"],
         ),
         (
+            "-t t=views.parquet -o out.parquet",
+            "SELECT FROM t",
+            &["no column"],
+        ),
+        (
             "-t t=views.parquet -o taken",
             all,
             &["taken already holds data", "notes.txt"],

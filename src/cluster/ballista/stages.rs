@@ -15,6 +15,9 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning};
 
 use crate::dataset::Layout;
@@ -38,6 +41,7 @@ pub(super) fn distributed(
     engine: &Engine,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let plan = plan.transform_up(with_constant_rows_in_memory)?.data;
+    let plan = plan.transform_up(with_sorts_apart)?.data;
     let Some(writer) = plan.downcast_ref::<WriteExec>() else {
         return Ok(plan);
     };
@@ -91,6 +95,27 @@ fn with_constant_rows_in_memory(
         schema,
         None,
     )?))
+}
+
+/// Each task of a union gets no partitions of its other inputs, and DataFusion asserts that a sort
+/// has some. Merging such an input gives it a stage of its own.
+fn with_sorts_apart(
+    node: Arc<dyn ExecutionPlan>,
+) -> Result<Transformed<Arc<dyn ExecutionPlan>>, DataFusionError> {
+    if !node.is::<UnionExec>() {
+        return Ok(Transformed::no(node));
+    }
+    node.map_children(|input| {
+        if !input.exists(|below| Ok(below.is::<SortExec>()))? {
+            return Ok(Transformed::no(input));
+        }
+        Ok(Transformed::yes(match input.output_ordering().cloned() {
+            Some(order) => {
+                Arc::new(SortPreservingMergeExec::new(order, input)) as Arc<dyn ExecutionPlan>
+            }
+            None => Arc::new(CoalescePartitionsExec::new(input)),
+        }))
+    })
 }
 
 fn directory_keys(layout: &Layout) -> Result<Vec<Expr>> {
