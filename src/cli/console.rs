@@ -61,7 +61,7 @@ impl Bar {
             return;
         }
         let template = match progress.share() {
-            Some(_) => "{prefix:>8} [{bar:24}] {wide_msg}",
+            Some(_) => "{prefix:>8} [{bar:16}] {wide_msg}",
             None => "{prefix:>8} {spinner} {wide_msg}",
         };
         let bar = self
@@ -137,7 +137,7 @@ fn describe(progress: &Progress) -> String {
     if let Some(share) = progress.share()
         && let Ok(left) = Duration::try_from_secs_f64(seconds * (1.0 - share) / share)
     {
-        text += &format!(", {:.0}%, {} left", share * 100.0, HumanDuration(left));
+        text += &format!(", {} left", HumanDuration(left));
     }
     text
 }
@@ -157,7 +157,7 @@ mod tests {
         };
         assert_eq!(
             describe(&progress),
-            "2,000,000 rows, 200,000 rows/s, 25%, 30 seconds left"
+            "2,000,000 rows, 200,000 rows/s, 30 seconds left"
         );
     }
 }
