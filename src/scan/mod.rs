@@ -19,4 +19,4 @@ pub(crate) use names::Names;
 pub(crate) use parquet::{ParquetFiles, with_string_views};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::{ParquetReader, Spec as ParquetSpec};
-pub(crate) use spread::{file_scan, plan_scan};
+pub(crate) use spread::{file_scan, input_size, plan_scan};

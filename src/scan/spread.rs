@@ -21,6 +21,9 @@ const OPENING_COST: u64 = 64 << 10;
 /// Less than this is read by one partition, which keeps a small table's rows in order.
 const WORTH_SHARING: u64 = 1 << 20;
 
+/// One partition that ends early takes over the pieces of the others, so all end within one piece.
+const PIECES_A_PARTITION: u64 = 16;
+
 /// A scan of `files` by up to `partitions` readers. Sizes and row counts guide the optimiser but
 /// are never exact, or it would answer `count(*)` without noticing a missing or damaged file.
 pub(crate) fn plan_scan(
@@ -56,6 +59,21 @@ pub(crate) fn file_scan(plan: &dyn ExecutionPlan) -> Option<&FileScanConfig> {
         .downcast_ref()
 }
 
+/// The bytes of all the files that `plan` reads, and their rows if those are known.
+pub(crate) fn input_size(plan: &Arc<dyn ExecutionPlan>) -> (u64, Option<usize>) {
+    let sizes: Vec<_> = match file_scan(plan.as_ref()) {
+        Some(scan) => {
+            let files = scan.file_groups.iter().flat_map(FileGroup::iter);
+            files
+                .map(|file| (file.effective_size(), estimated_rows(file)))
+                .collect()
+        }
+        None => plan.children().into_iter().map(input_size).collect(),
+    };
+    let bytes = sizes.iter().map(|size| size.0).sum();
+    (bytes, sizes.iter().map(|size| size.1).sum())
+}
+
 fn estimated_rows(file: &PartitionedFile) -> Option<usize> {
     let rows = *file.statistics.as_ref()?.num_rows.get_value()?;
     let part = file.effective_size() as f64 / file.object_meta.size.max(1) as f64;
@@ -80,8 +98,7 @@ fn deal(files: Vec<PartitionedFile>, partitions: usize) -> Vec<FileGroup> {
     groups.into_iter().map(|(_, group)| group).collect()
 }
 
-/// Cuts large files into byte ranges. There are several for each partition, since one that ends
-/// early takes over those of the others.
+/// Cuts large files into byte ranges.
 pub(super) fn cut(state: &dyn Session, files: Vec<PartitionedFile>) -> Vec<PartitionedFile> {
     let partitions = state.config().target_partitions() as u64;
     let settings = &state.config_options().optimizer;
@@ -89,7 +106,8 @@ pub(super) fn cut(state: &dyn Session, files: Vec<PartitionedFile>) -> Vec<Parti
         return files;
     }
     let total: u64 = files.iter().map(|file| file.object_meta.size).sum();
-    let most = (total / (4 * partitions)).max(settings.repartition_file_min_size.max(1) as u64);
+    let most = (total / (PIECES_A_PARTITION * partitions))
+        .max(settings.repartition_file_min_size.max(1) as u64);
     let mut pieces = Vec::with_capacity(files.len());
     for file in files {
         let size = file.object_meta.size;

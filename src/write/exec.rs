@@ -19,9 +19,11 @@ use super::encode::Encoder;
 use super::flat;
 use super::partitioned::Partitioned;
 use super::sink::Staged;
+use super::spill::Allowance;
 use super::workers::Workers;
 use crate::dataset::{DataFile, Definition, Staging};
 use crate::error::{Error, Result};
+use crate::scan::input_size;
 use crate::store::Location;
 
 #[derive(Clone, Debug)]
@@ -106,7 +108,8 @@ impl WriteExec {
             };
             flat::write(inputs, schema, group_bytes, (workers, busy), stage).await?
         } else {
-            let write = Partitioned::new(encoder, &definition.layout, &workers, &context)?;
+            let (layout, allowance) = (&definition.layout, Allowance::new(input_size(&self.input)));
+            let write = Partitioned::new(encoder, layout, allowance, &workers, &context)?;
             let heaps = write.scatter(inputs).await?;
             let stage = move |workers: &Workers| write.encode(heaps, staged, workers);
             workers.drive(busy, stage).await?

@@ -9,6 +9,7 @@ mod route;
 mod rows;
 mod scatter;
 mod sink;
+mod spill;
 mod split;
 mod text;
 mod workers;

@@ -12,6 +12,7 @@ use super::route::{Router, Seen};
 use super::rows::{RowFormat, directory_of};
 use super::scatter::{BLOCK_BYTES, Budget, Heap, Scatter};
 use super::sink::{Place, Sink, Staged};
+use super::spill::Allowance;
 use super::split::Splitter;
 use super::workers::Workers;
 use crate::dataset::{DataFile, Layout};
@@ -35,6 +36,7 @@ impl Partitioned {
     pub(super) fn new(
         encoder: Encoder,
         layout: &Layout,
+        allowance: Allowance,
         workers: &Workers,
         context: &TaskContext,
     ) -> Result<Arc<Self>> {
@@ -44,6 +46,7 @@ impl Partitioned {
         let budget = Budget {
             reservation: consumer.register(context.memory_pool()),
             most: workers.memory / 3 * 2,
+            allowance,
             surroundings: Arc::clone(&workers.surroundings),
         };
         // Each thread has an open block for each range, and those cannot spill.
@@ -83,6 +86,7 @@ impl Partitioned {
             let directories = self.router.route(&batch, &mut seen)?;
             let push = |row: &[u8]| scatter.push(directory_of(row) as usize & mask, row);
             self.format.pack(&batch, &directories, push)?;
+            self.budget.allowance.earn(batch.num_rows());
             scatter.keep_to_budget()?;
             tokio::task::consume_budget().await;
         }
@@ -145,7 +149,13 @@ impl Partitioned {
             .map(|segment| segment.load(&self.budget));
         let loaded = loaded.collect::<Result<Vec<_>>>()?;
         let rows = loaded.iter().flat_map(|bytes| self.format.rows(bytes));
-        let rows = self.format.sorted(rows, piece.rows);
+        let only = piece.only.as_ref().map(|row| self.format.sort_key(row));
+        let rows = match only {
+            Some(key) => rows
+                .filter(|row| self.format.sort_key(row) == key)
+                .collect(),
+            None => self.format.sorted(rows, piece.rows),
+        };
 
         let mut groups = Vec::new();
         let mut rest = &rows[..];

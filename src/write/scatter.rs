@@ -1,13 +1,12 @@
 //! Packed rows, dealt into a fixed number of ranges: in memory while it lasts, and then on disk.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, IoSlice, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::sync::Arc;
 
 use datafusion::execution::memory_pool::MemoryReservation;
 
+use super::spill::{Allowance, Extent, SpillFile};
 use super::workers::Surroundings;
 use crate::error::{Error, Result};
 
@@ -20,6 +19,7 @@ const BLOCKS_IN_EXTENT: usize = 32;
 pub(super) struct Budget {
     pub(super) reservation: MemoryReservation,
     pub(super) most: usize,
+    pub(super) allowance: Allowance,
     pub(super) surroundings: Arc<Surroundings>,
 }
 
@@ -59,35 +59,24 @@ impl Drop for Block {
 
 pub(super) enum Segment {
     Held(Block),
-    Spilled {
-        /// It has no name, so it goes with its last segment, or with the process.
-        file: Arc<File>,
-        offset: u64,
-        length: usize,
-    },
+    Spilled(Extent),
 }
 
 impl Segment {
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Held(block) => block.bytes.len(),
-            Self::Spilled { length, .. } => *length,
+            Self::Spilled(extent) => extent.length,
         }
     }
 
     pub(super) fn load(&self, budget: &Budget) -> Result<Cow<'_, [u8]>> {
         match self {
             Self::Held(block) => Ok(Cow::Borrowed(&block.bytes)),
-            Self::Spilled {
-                file,
-                offset,
-                length,
-            } => {
-                let mut bytes = vec![0; *length];
-                let read = file.read_exact_at(&mut bytes, *offset);
-                read.map_err(|error| budget.disk_fault(error))?;
-                Ok(Cow::Owned(bytes))
-            }
+            Self::Spilled(extent) => extent
+                .read()
+                .map(Cow::Owned)
+                .map_err(|error| budget.disk_fault(error)),
         }
     }
 }
@@ -98,6 +87,8 @@ pub(super) struct Heap {
     pub(super) segments: Vec<Segment>,
     pub(super) rows: usize,
     pub(super) bytes: usize,
+    /// If set, only the rows with this row's sort key count; the others have been copied elsewhere.
+    pub(super) only: Option<Arc<[u8]>>,
 }
 
 impl Heap {
@@ -132,8 +123,7 @@ pub(super) struct Scatter {
     budget: Arc<Budget>,
     full_blocks: usize,
     next_to_spill: usize,
-    file: Option<Arc<File>>,
-    file_bytes: u64,
+    file: Option<SpillFile>,
 }
 
 impl Scatter {
@@ -150,7 +140,6 @@ impl Scatter {
             full_blocks: 0,
             next_to_spill: 0,
             file: None,
-            file_bytes: 0,
         }
     }
 
@@ -192,20 +181,17 @@ impl Scatter {
                 .take(BLOCKS_IN_EXTENT)
                 .take_while(ordinary)
                 .count();
-            let (extent, later) = rest.split_at(count.max(1));
+            let (run, later) = rest.split_at(count.max(1));
             rest = later;
             let file = match &mut self.file {
                 Some(file) => file,
-                none => none.insert(Arc::new(tempfile::tempfile_in(&surroundings.temp_dir)?)),
+                none => none.insert(SpillFile::new(&surroundings.temp_dir)?),
             };
-            let length = write_blocks(file, extent)?;
-            range.spilled.push(Segment::Spilled {
-                file: Arc::clone(file),
-                offset: self.file_bytes,
-                length,
-            });
-            self.file_bytes += length as u64;
-            surroundings.monitor.add_spilled(length as u64);
+            let parts: Vec<_> = run.iter().map(|block| &block.bytes[..]).collect();
+            let compress = !self.budget.allowance.covers(surroundings.monitor.spilled());
+            let extent = file.append(&parts, compress)?;
+            surroundings.monitor.add_spilled(extent.stored as u64);
+            range.spilled.push(Segment::Spilled(extent));
         }
         Ok(())
     }
@@ -223,23 +209,9 @@ impl Scatter {
                 bytes: segments.iter().map(Segment::len).sum(),
                 rows: range.rows,
                 segments,
+                only: None,
             }
         };
         self.ranges.into_iter().map(heap).collect()
     }
-}
-
-fn write_blocks(mut file: &File, blocks: &[Block]) -> io::Result<usize> {
-    let mut slices: Vec<_> = blocks
-        .iter()
-        .map(|block| IoSlice::new(&block.bytes))
-        .collect();
-    let mut rest = &mut slices[..];
-    while !rest.is_empty() {
-        match file.write_vectored(rest)? {
-            0 => return Err(io::ErrorKind::WriteZero.into()),
-            written => IoSlice::advance_slices(&mut rest, written),
-        }
-    }
-    Ok(blocks.iter().map(|block| block.bytes.len()).sum())
 }

@@ -36,6 +36,7 @@ impl Splitter<'_> {
                 bytes: segment.len(),
                 rows: segment.len() / row_bytes,
                 segments: vec![segment],
+                only: heap.only.clone(),
             };
             self.append(part, pieces);
         }
@@ -43,7 +44,9 @@ impl Splitter<'_> {
 
     fn append(&self, heap: Heap, pieces: &mut Vec<Heap>) {
         match pieces.last_mut() {
-            Some(last) if last.bytes + heap.bytes <= self.piece_bytes => last.absorb(heap),
+            Some(last) if last.only == heap.only && last.bytes + heap.bytes <= self.piece_bytes => {
+                last.absorb(heap)
+            }
             _ => pieces.push(heap),
         }
     }
@@ -55,18 +58,26 @@ impl Splitter<'_> {
             self.append(heap, pieces);
             return Ok(());
         }
-        let samples = self.sample(&heap)?;
-        let mut keys: Vec<_> = samples
+        let mut samples = self.sample(&heap)?;
+        samples.sort_unstable_by(|a, b| self.format.sort_key(a).cmp(&self.format.sort_key(b)));
+        let keys: Vec<_> = samples
             .iter()
             .map(|row| self.format.sort_key(row))
             .collect();
-        keys.sort_unstable();
         let wanted = (4 * heap.bytes / self.piece_bytes).min((self.most_ranges - 1) / 2);
         let pivot = |nth| keys[nth * keys.len() / (wanted + 1)];
         let mut pivots: Vec<_> = (1..=wanted).map(pivot).collect();
         pivots.dedup();
+        // The rows of a key that is most of the heap stay where they are, in memory or on disk.
+        let middle = keys.len() / 2;
+        let alike = keys.iter().filter(|&&key| key == keys[middle]).count();
+        let staying = pivots.binary_search(&keys[middle]).ok();
+        let staying = staying
+            .filter(|_| alike > middle)
+            .map(|pivot| 2 * pivot + 1);
 
-        for (range, heap) in self.deal(heap, &pivots)?.into_iter().enumerate() {
+        for (range, mut heap) in self.deal(heap, &pivots, staying)?.into_iter().enumerate() {
+            heap.only = (staying == Some(range)).then(|| samples[middle][..].into());
             if range % 2 == 1 {
                 self.chop(heap, pieces);
             } else {
@@ -94,7 +105,8 @@ impl Splitter<'_> {
         Ok(samples)
     }
 
-    fn deal(&self, heap: Heap, pivots: &[SortKey]) -> Result<Vec<Heap>> {
+    /// The range `staying` gets the heap's own segments, and no copies of its rows.
+    fn deal(&self, heap: Heap, pivots: &[SortKey], staying: Option<usize>) -> Result<Vec<Heap>> {
         let share = heap.bytes.div_ceil(self.workers.threads());
         let mut shares: Vec<Vec<Segment>> = Vec::new();
         let mut passed = 0;
@@ -106,19 +118,34 @@ impl Splitter<'_> {
         }
         let deal_share = |segments: Vec<Segment>| {
             let mut scatter = Scatter::new(2 * pivots.len() + 1, self.budget);
+            let mut kept = Heap::default();
             for segment in segments {
                 self.workers.check_wanted()?;
                 for row in self.format.rows(&segment.load(self.budget)?) {
-                    let range = match pivots.binary_search(&self.format.sort_key(row)) {
+                    let key = self.format.sort_key(row);
+                    if staying.is_some_and(|range| key == pivots[range / 2]) {
+                        kept.rows += 1;
+                        continue;
+                    }
+                    let range = match pivots.binary_search(&key) {
                         Ok(equal) => 2 * equal + 1,
                         Err(above) => 2 * above,
                     };
                     scatter.push(range, row);
                 }
-                drop(segment);
+                if staying.is_some() {
+                    kept.bytes += segment.len();
+                    kept.segments.push(segment);
+                } else {
+                    drop(segment);
+                }
                 scatter.keep_to_budget()?;
             }
-            Ok(scatter.finish())
+            let mut heaps = scatter.finish();
+            if let Some(range) = staying {
+                heaps[range] = kept;
+            }
+            Ok(heaps)
         };
         let dealt = || {
             shares

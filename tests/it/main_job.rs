@@ -144,6 +144,28 @@ fn a_job_that_spills_still_gives_one_sorted_file_a_bucket() {
 }
 
 #[test]
+fn a_spill_stays_under_three_times_the_input() {
+    let sandbox = Sandbox::new();
+    let input = "SELECT value AS id, 'https://www.site' || (value % 999) || '.com/articles/'
+        || md5(value::text) AS url FROM range(100000)";
+    sandbox.run("-o in.parquet", input).ok();
+    let flags = "-t t=in.parquet -o out --hash-by site --buckets 64 --memory-limit 4M --threads 1";
+    let wider = "SELECT id, url, domain(url) AS site FROM t";
+    let flags = format!("{flags} --report report.json");
+    sandbox.run(&flags, wider).ok();
+    let input_bytes = sandbox.path("in.parquet").metadata().unwrap().len();
+    let spilled = sandbox.json("report.json")["bytes_spilled"]
+        .as_u64()
+        .unwrap();
+    assert!(
+        (2 * input_bytes..3 * input_bytes).contains(&spilled),
+        "{spilled} for {input_bytes}"
+    );
+    assert_eq!(sandbox.tally("out"), each_once(0..100_000));
+    sandbox.urlake(&["verify", "out"]).ok();
+}
+
+#[test]
 fn files_roll_at_their_largest_size() {
     let sandbox = Sandbox::new();
     for (output, layout) in [("flat", ""), ("hashed", "--hash-by site --buckets 2")] {

@@ -4,7 +4,6 @@ use arrow::array::{Int32Array, Int64Array, StringArray};
 use arrow::compute::{max_string, min_string};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -46,12 +45,7 @@ fn round_trip(array: ArrayRef, compression: Compression) -> parquet::file::stati
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 150,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::url::seeded(150))]
 
     #[test]
     fn integers_come_back(values in runs(any::<i64>()), shift in 0..64u32) {

@@ -1,0 +1,108 @@
+//! The file that takes one thread's rows when memory is full.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Leaves room under the promised three times for cutting a large heap, which spills it again.
+const TIMES_THE_INPUT: f64 = 2.6;
+
+/// Compressing spilled rows costs time, so it is done only to keep the spill in proportion to the
+/// input that has been read.
+pub(super) struct Allowance {
+    input_bytes: u64,
+    input_rows: Option<usize>,
+    rows: AtomicUsize,
+}
+
+impl Allowance {
+    pub(super) fn new((input_bytes, input_rows): (u64, Option<usize>)) -> Self {
+        Self {
+            input_bytes,
+            input_rows,
+            rows: AtomicUsize::new(0),
+        }
+    }
+
+    pub(super) fn earn(&self, rows: usize) {
+        self.rows.fetch_add(rows, Relaxed);
+    }
+
+    pub(super) fn covers(&self, spilled: u64) -> bool {
+        // With no telling how far the read is, half is kept for the compressed rest.
+        let share = self.input_rows.map_or(0.5, |all| {
+            self.rows.load(Relaxed).min(all) as f64 / all.max(1) as f64
+        });
+        (spilled as f64) < TIMES_THE_INPUT * share * self.input_bytes as f64
+    }
+}
+
+pub(super) struct SpillFile {
+    /// It has no name, so it goes with its last extent, or with the process.
+    file: Arc<File>,
+    bytes: u64,
+}
+
+/// Bytes in a [`SpillFile`] that are read with one call.
+pub(super) struct Extent {
+    file: Arc<File>,
+    offset: u64,
+    is_compressed: bool,
+    /// On disk.
+    pub(super) stored: usize,
+    pub(super) length: usize,
+}
+
+impl SpillFile {
+    pub(super) fn new(directory: &Path) -> io::Result<Self> {
+        let file = Arc::new(tempfile::tempfile_in(directory)?);
+        Ok(Self { file, bytes: 0 })
+    }
+
+    pub(super) fn append(&mut self, parts: &[&[u8]], compress: bool) -> io::Result<Extent> {
+        let length = parts.iter().map(|part| part.len()).sum();
+        let stored = if compress {
+            let compressed = zstd::bulk::compress(&parts.concat(), 1)?;
+            self.write(&[&compressed])?;
+            compressed.len()
+        } else {
+            self.write(parts)?;
+            length
+        };
+        let offset = self.bytes;
+        self.bytes += stored as u64;
+        Ok(Extent {
+            file: Arc::clone(&self.file),
+            offset,
+            is_compressed: compress,
+            stored,
+            length,
+        })
+    }
+
+    fn write(&self, parts: &[&[u8]]) -> io::Result<()> {
+        let mut slices: Vec<_> = parts.iter().map(|part| IoSlice::new(part)).collect();
+        let mut rest = &mut slices[..];
+        while !rest.is_empty() {
+            match self.file.as_ref().write_vectored(rest)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => IoSlice::advance_slices(&mut rest, written),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Extent {
+    pub(super) fn read(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.stored];
+        self.file.read_exact_at(&mut bytes, self.offset)?;
+        match self.is_compressed {
+            true => zstd::bulk::decompress(&bytes, self.length),
+            false => Ok(bytes),
+        }
+    }
+}
