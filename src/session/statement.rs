@@ -174,7 +174,10 @@ impl Session<'_> {
     /// Opens each `FROM 'path'`, and returns the columns of all the tables that the step names.
     async fn open_tables_of(&mut self, step: &Step) -> Result<Vec<String>> {
         let context = &self.engine.context;
-        let references = context.state().resolve_table_references(&step.statement);
+        let references = context
+            .state_ref()
+            .read()
+            .resolve_table_references(&step.statement);
         let references =
             references.map_err(|error| self.script.source.explain(&error, &step.tokens))?;
         let mut columns = Vec::new();
