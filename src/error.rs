@@ -61,6 +61,13 @@ impl Error {
     }
 }
 
+/// The error, and then all that lie beneath it.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |cause| cause.source())
+}
+
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
         Self::External(Box::new(error))
@@ -75,10 +82,7 @@ impl From<DataFusionError> for Error {
 
 impl From<&DataFusionError> for Error {
     fn from(error: &DataFusionError) -> Self {
-        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| {
-            cause.source()
-        });
-        if let Some(own) = causes.find_map(|cause| cause.downcast_ref::<Self>()) {
+        if let Some(own) = causes(error).find_map(|cause| cause.downcast_ref::<Self>()) {
             return own.clone();
         }
         Self::failed(match error.find_root() {

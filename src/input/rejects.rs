@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::monitor::lock;
 use crate::store::{Location, Upload};
 
 const COPY_BYTES: u64 = 1 << 20;
@@ -56,7 +57,7 @@ impl Rejects {
     }
 
     pub(crate) fn count(&self) -> u64 {
-        self.state().count
+        lock(&self.state).count
     }
 
     pub(crate) async fn save(&self, to: &Location) -> Result<()> {
@@ -72,7 +73,7 @@ impl Rejects {
 
     /// `rules` stands for the options and types under which the file is being read.
     pub(super) fn add(&self, reject: &Reject, rules: u64) -> Result<()> {
-        let mut state = self.state();
+        let mut state = lock(&self.state);
         let furthest = state.furthest.entry((reject.file.to_owned(), rules));
         let furthest = furthest.or_default();
         if reject.line <= *furthest {
@@ -93,12 +94,8 @@ impl Rejects {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn with_spool<T>(&self, call: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
-        let spool = &mut self.state().spool;
+        let spool = &mut lock(&self.state).spool;
         let result = spool.flush().and_then(|()| call(spool.get_ref()));
         result.map_err(|error| no_room(&self.temp_dir, &error))
     }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod builder;
+mod finish;
 mod print;
 mod report;
 mod run;

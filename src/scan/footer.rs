@@ -54,10 +54,7 @@ pub(crate) async fn read_footer(file: &ListedFile) -> Result<(Schema, usize)> {
 pub(crate) async fn read_batches(
     file: &ListedFile,
 ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-    let attribute = |error| match error {
-        ParquetError::External(own) if own.is::<Error>() => Error::failed(own.to_string()),
-        other => damaged(file, &other),
-    };
+    let attribute = |error| attributed(file, error);
     let builder =
         ParquetRecordBatchStreamBuilder::new(Ranges::new(file.clone(), Count::new())).await;
     let batches = builder
@@ -69,6 +66,13 @@ pub(crate) async fn read_batches(
             Ok(batch) => batch.map_err(attribute),
             Err(_panic) => Err(damaged(file, &"a page cannot be decoded")),
         }))
+}
+
+fn attributed(file: &ListedFile, error: ParquetError) -> Error {
+    match error {
+        ParquetError::External(own) if own.is::<Error>() => Error::failed(own.to_string()),
+        other => damaged(file, &other),
+    }
 }
 
 fn damaged(file: &ListedFile, why: &dyn std::fmt::Display) -> Error {
@@ -141,10 +145,7 @@ impl Ranges {
         *lock(&self.last_tail) = (self.file.meta.location.clone(), self.tail.clone());
         let reader = ParquetMetaDataReader::new().with_arrow_reader_options(options);
         let footer = reader.load_and_finish(&mut *self, size).await;
-        footer.map_err(|error| match error {
-            ParquetError::External(own) if own.is::<Error>() => Error::failed(own.to_string()),
-            other => damaged(&self.file, &other),
-        })
+        footer.map_err(|error| attributed(&self.file, error))
     }
 
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {

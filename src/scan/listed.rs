@@ -8,7 +8,7 @@ use bytes::Bytes;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, causes};
 use crate::store;
 
 /// One version of a file. Its errors name it.
@@ -80,9 +80,7 @@ impl ListedFile {
                 {
                     return shorter;
                 }
-                let first: &dyn std::error::Error = &error;
-                let causes = std::iter::successors(Some(first), |cause| cause.source());
-                self.fault(causes.last().unwrap_or(first))
+                self.fault(causes(&error).last().unwrap_or(&error))
             }
         }
     }

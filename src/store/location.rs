@@ -14,7 +14,7 @@ use url::Url;
 
 use super::REQUESTS_IN_FLIGHT;
 use super::disk::Disk;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, causes};
 
 /// A file system renames across directories under one lock.
 const RENAMES_IN_FLIGHT: usize = 4;
@@ -262,9 +262,7 @@ impl Location {
 
 /// The innermost cause: the layers around it only repeat the path and the request.
 fn cause(error: &object_store::Error) -> String {
-    let first: &dyn std::error::Error = error;
-    let root = std::iter::successors(Some(first), |cause| cause.source()).last();
-    let text = root.unwrap_or(first).to_string();
+    let text = causes(error).last().unwrap_or(error).to_string();
     let whole = error.to_string();
     if let Some((_, answer)) = text.split_once("non-2xx status code: ") {
         answer.trim_end_matches([':', ' ']).to_owned()

@@ -10,7 +10,7 @@ mod s3;
 mod upload;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use datafusion::execution::object_store::{ObjectStoreRegistry, ObjectStoreUrl};
 use object_store::ObjectStore;
@@ -24,6 +24,7 @@ pub(crate) use s3::Access;
 pub(crate) use upload::Upload;
 
 use crate::error::{Error, Result};
+use crate::monitor::lock;
 use disk::{Disk, LocalDisk};
 
 /// Requests that one step keeps in flight: enough to hide S3's latency, and few enough for
@@ -91,7 +92,7 @@ impl Stores {
     }
 
     fn open(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
-        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut opened = lock(&self.opened);
         if let Some(store) = opened.get(&key(url)) {
             return Ok(Arc::clone(store));
         }
@@ -114,7 +115,7 @@ impl ObjectStoreRegistry for Stores {
         url: &Url,
         store: Arc<dyn ObjectStore>,
     ) -> Option<Arc<dyn ObjectStore>> {
-        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut opened = lock(&self.opened);
         opened.insert(key(url), store)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt64Array, new_null_array};
 use arrow::compute::{interleave, take};
@@ -20,6 +20,7 @@ use super::function::{Function, Kernel};
 use super::lists::{DEFAULT_LIST, Snapshot, SuffixLists};
 use super::options::Options;
 use crate::error::{Error, Result};
+use crate::monitor::lock;
 
 /// A function as it is registered, or one place in a query at which it is called.
 pub(super) struct Call {
@@ -88,7 +89,7 @@ impl Call {
             return self.prepare(options);
         }
         // Holding the lock meanwhile lets one partition build a large list for all of them.
-        let mut prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut prepared = lock(&self.prepared);
         let kernel = match prepared.take() {
             Some((seen, kernel)) if same_options(&seen, options) => kernel,
             _ => self.prepare(options)?,

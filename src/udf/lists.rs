@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
+use crate::monitor::lock;
 use crate::url::SuffixList;
 use crate::url::suffix::Rules;
 
@@ -44,7 +45,7 @@ impl SuffixLists {
                  another name"
             )));
         }
-        self.state().current.insert(name.to_owned(), list);
+        lock(&self.state).current.insert(name.to_owned(), list);
         Ok(())
     }
 
@@ -68,7 +69,7 @@ impl SuffixLists {
 
     /// The name and digest of each list that queries have used so far.
     pub(crate) fn used(&self) -> BTreeMap<String, String> {
-        let used = self.state().used.clone();
+        let used = lock(&self.state).used.clone();
         used.into_iter()
             .map(|(name, list)| (name, list.digest().to_owned()))
             .collect()
@@ -76,7 +77,7 @@ impl SuffixLists {
 
     pub(super) fn snapshot(&self) -> Snapshot {
         Snapshot {
-            lists: self.state().current.clone(),
+            lists: lock(&self.state).current.clone(),
             origin: self.clone(),
         }
     }
@@ -84,15 +85,13 @@ impl SuffixLists {
     pub(super) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.state, &other.state)
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl fmt::Debug for SuffixLists {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.state().current.keys()).finish()
+        f.debug_set()
+            .entries(lock(&self.state).current.keys())
+            .finish()
     }
 }
 
@@ -145,7 +144,7 @@ impl Snapshot {
             None if stored == DEFAULT_LIST => SuffixList::embedded(),
             None => return Err(self.unknown(name)),
         };
-        let used = &mut self.origin.state().used;
+        let used = &mut lock(&self.origin.state).used;
         used.insert(name.to_owned(), list.clone());
         Ok(match name {
             ICANN => list.icann(),

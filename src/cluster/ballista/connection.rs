@@ -14,7 +14,7 @@ use url::Url;
 
 use super::MESSAGE_BYTES;
 use super::message::unseal;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, causes};
 use crate::url::{EMBEDDED_LIST_DATE, embedded_list_digest};
 
 /// For a scheduler or an executor that is being started at the same moment.
@@ -128,8 +128,7 @@ impl Scheduler {
     }
 
     pub(super) fn refusal(&self, status: &tonic::Status) -> Error {
-        let first: &dyn std::error::Error = status;
-        let cause = std::iter::successors(first.source(), |cause| cause.source()).last();
+        let cause = causes(status).skip(1).last();
         match (unseal(status.message()), cause) {
             (Some(own), _) => self.fault(own),
             (None, Some(cause)) => self.fault(format_args!(

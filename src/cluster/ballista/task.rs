@@ -18,7 +18,7 @@ use datafusion::prelude::SessionConfig;
 
 use super::connection::{check_identity, identity};
 use super::message::seal;
-use crate::error::Error;
+use crate::error::{Error, causes};
 
 pub(super) struct Tasks {
     ballista: DefaultExecutionEngine,
@@ -70,9 +70,7 @@ impl fmt::Display for Task {
 
 /// None for what the scheduler must recognise in order to retry, such as a lost executor's shuffle.
 fn unless_retried(error: &DataFusionError) -> Option<Error> {
-    let first: &dyn std::error::Error = error;
-    let mut causes = std::iter::successors(Some(first), |cause| cause.source());
-    match causes.find_map(|cause| cause.downcast_ref::<BallistaError>()) {
+    match causes(error).find_map(|cause| cause.downcast_ref::<BallistaError>()) {
         Some(BallistaError::DataFusionError(inner)) => unless_retried(inner),
         Some(BallistaError::ArrowError(inner)) => Some(Error::failed(inner.to_string())),
         Some(_) => None,

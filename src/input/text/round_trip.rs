@@ -12,7 +12,6 @@ use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 
 use crate::error::Result;
 use crate::input::{TableOptions, find};
@@ -124,12 +123,7 @@ async fn read(path: &str, block_bytes: usize) -> Result<RecordBatch> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::url::seeded(200))]
 
     #[test]
     fn a_table_comes_back_equal(mut rows in rows(), style in styles(), block_bytes in 1..300_usize) {

@@ -224,17 +224,11 @@ fn quoted_field(bytes: &[u8], start: usize, quote: u8) -> Option<Field> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 2000,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::url::seeded(2000))]
 
         #[test]
         fn any_text_is_cut_only_where_a_row_ends(text in "[a,,\"\"\n\r #]{0,60}", padded: bool) {
