@@ -12,9 +12,9 @@ use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
 use datafusion::datasource::physical_plan::parquet::Int96Coercer;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
+use datafusion_datasource::morsel::{MorselPlanner, Morselizer};
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt};
-use object_store::path::Path;
 use object_store::{OBJECT_STORE_COALESCE_DEFAULT, ObjectStore, coalesce_ranges};
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
@@ -22,12 +22,16 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
-use super::{ListedFile, annotations};
+use super::{Early, ListedFile, ReadAhead, annotations};
 use crate::error::{Error, Result};
 use crate::monitor::lock;
 
 /// One request for this much of a file's end holds most footers, and all of a small file.
 const TAIL_BYTES: u64 = 256 << 10;
+
+pub(super) fn tail_range(size: u64) -> Range<u64> {
+    size.saturating_sub(TAIL_BYTES)..size
+}
 
 /// A Parquet file's columns and its number of rows.
 pub(crate) async fn read_footer(file: &ListedFile) -> Result<(Schema, usize)> {
@@ -83,12 +87,40 @@ fn damaged(file: &ListedFile, why: &dyn std::fmt::Display) -> Error {
     ))
 }
 
+/// The end of the one file that a partition is reading. DataFusion takes one reader for a file's
+/// footer, and then another for its rows.
+#[derive(Debug, Default)]
+pub(super) struct Tail {
+    early: Option<Early>,
+    bytes: Bytes,
+}
+
+/// Gives each file that a partition opens its own [`Tail`].
+#[derive(Debug)]
+pub(super) struct Opening {
+    pub(super) inner: Box<dyn Morselizer>,
+    pub(super) read_ahead: ReadAhead,
+    pub(super) tail: Arc<Mutex<Tail>>,
+}
+
+impl Morselizer for Opening {
+    fn plan_file(
+        &self,
+        file: PartitionedFile,
+    ) -> datafusion::error::Result<Box<dyn MorselPlanner>> {
+        *lock(&self.tail) = Tail {
+            early: self.read_ahead.open(&file),
+            bytes: Bytes::new(),
+        };
+        self.inner.plan_file(file)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct RangesFactory {
     pub(super) store: Arc<dyn ObjectStore>,
     pub(super) url: ObjectStoreUrl,
-    /// DataFusion takes one reader for a file's footer, and then another for its rows.
-    pub(super) last_tail: Arc<Mutex<(Path, Bytes)>>,
+    pub(super) tail: Arc<Mutex<Tail>>,
 }
 
 impl ParquetFileReaderFactory for RangesFactory {
@@ -105,14 +137,9 @@ impl ParquetFileReaderFactory for RangesFactory {
             meta: file.object_meta,
         };
         let scanned = MetricBuilder::new(metrics).counter("bytes_scanned", partition);
-        let (path, tail) = lock(&self.last_tail).clone();
         Ok(Box::new(Ranges {
-            tail: if path == file.meta.location {
-                tail
-            } else {
-                Bytes::new()
-            },
-            last_tail: Arc::clone(&self.last_tail),
+            tail: lock(&self.tail).bytes.clone(),
+            shared: Arc::clone(&self.tail),
             ..Ranges::new(file, scanned)
         }))
     }
@@ -121,7 +148,7 @@ impl ParquetFileReaderFactory for RangesFactory {
 struct Ranges {
     file: ListedFile,
     tail: Bytes,
-    last_tail: Arc<Mutex<(Path, Bytes)>>,
+    shared: Arc<Mutex<Tail>>,
     scanned: Count,
 }
 
@@ -131,18 +158,19 @@ impl Ranges {
         Self {
             file,
             tail,
-            last_tail: Arc::default(),
+            shared: Arc::default(),
             scanned,
         }
     }
 
     async fn footer(&mut self, options: Option<&ArrowReaderOptions>) -> Result<ParquetMetaData> {
         let size = self.file.meta.size;
-        self.tail = self
-            .file
-            .read(size.saturating_sub(TAIL_BYTES)..size)
-            .await?;
-        *lock(&self.last_tail) = (self.file.meta.location.clone(), self.tail.clone());
+        let early = lock(&self.shared).early.take();
+        self.tail = match early {
+            Some(early) => early.await??,
+            None => self.file.read(tail_range(size)).await?,
+        };
+        lock(&self.shared).bytes = self.tail.clone();
         let reader = ParquetMetaDataReader::new().with_arrow_reader_options(options);
         let footer = reader.load_and_finish(&mut *self, size).await;
         footer.map_err(|error| attributed(&self.file, error))

@@ -10,6 +10,7 @@ pub(crate) mod hive;
 mod listed;
 mod names;
 mod parquet;
+mod read_ahead;
 mod spread;
 
 pub(crate) use directories::matching_rows;
@@ -19,4 +20,5 @@ pub(crate) use names::Names;
 pub(crate) use parquet::{ParquetFiles, with_string_views};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::{ParquetReader, Spec as ParquetSpec};
+pub(crate) use read_ahead::{Early, ReadAhead, SharedQueue};
 pub(crate) use spread::{file_scan, input_size, plan_scan};

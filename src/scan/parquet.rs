@@ -27,7 +27,8 @@ use object_store::ObjectStore;
 
 use super::adapt::AdapterFactory;
 use super::attribute::Attributing;
-use super::footer::RangesFactory;
+use super::footer::{Opening, RangesFactory, tail_range};
+use super::read_ahead::SharedQueue;
 use super::spread::{cut, plan_scan};
 
 /// Views point into the decoded pages, which saves copying every string.
@@ -72,6 +73,7 @@ impl ParquetFiles {
 
 pub(crate) struct ParquetReader {
     inner: Arc<dyn FileSource>,
+    queue: SharedQueue,
 }
 
 /// What another process needs to make the same reader.
@@ -106,7 +108,8 @@ impl ParquetReader {
     }
 
     fn wrap(inner: Arc<dyn FileSource>) -> Arc<dyn FileSource> {
-        Arc::new(Self { inner })
+        let queue = SharedQueue::default();
+        Arc::new(Self { inner, queue })
     }
 
     fn source(&self) -> Result<&ParquetSource> {
@@ -132,10 +135,12 @@ impl FileSource for ParquetReader {
         partition: usize,
     ) -> Result<Box<dyn Morselizer>> {
         let url = config.object_store_url.clone();
+        let read_ahead = self.queue.join(&store, config, tail_range);
+        let tail = Arc::default();
         let ranges = Arc::new(RangesFactory {
             store: Arc::clone(&store),
             url: url.clone(),
-            last_tail: Arc::default(),
+            tail: Arc::clone(&tail),
         });
         let source = self.source()?.clone();
         let source = source.with_parquet_file_reader_factory(ranges);
@@ -145,7 +150,11 @@ impl FileSource for ParquetReader {
             .with_preserve_order(config.preserve_order)
             .with_expr_adapter(Some(Arc::new(AdapterFactory)));
         let inner = source.create_morselizer(store, &settings.build(), partition)?;
-        Ok(Box::new(Attributing { inner, url }))
+        Ok(Box::new(Opening {
+            inner: Box::new(Attributing { inner, url }),
+            read_ahead,
+            tail,
+        }))
     }
 
     fn table_schema(&self) -> &TableSchema {
@@ -153,7 +162,10 @@ impl FileSource for ParquetReader {
     }
 
     fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
-        Self::wrap(self.inner.with_batch_size(batch_size))
+        Arc::new(Self {
+            inner: self.inner.with_batch_size(batch_size),
+            queue: self.queue.clone(),
+        })
     }
 
     fn filter(&self) -> Option<Arc<dyn PhysicalExpr>> {

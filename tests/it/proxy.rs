@@ -29,9 +29,12 @@ impl Proxy {
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let noted = Arc::clone(&requests);
         let decide = Arc::new(move |request: &str| {
-            let mut noted = noted.lock().unwrap();
-            noted.push(request.to_owned());
-            treat(noted.len(), request)
+            let nth = {
+                let mut noted = noted.lock().unwrap();
+                noted.push(request.to_owned());
+                noted.len()
+            };
+            treat(nth, request)
         });
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {

@@ -1,10 +1,12 @@
 //! Credentials, refusals, a flaky network, and what a lookup asks of S3.
 
+use std::sync::Mutex;
+
 use urlake::Job;
 
 use crate::proxy::{Proxy, Treatment};
 use crate::support::{
-    Ran, S3_BUCKET, S3_KEY, S3_SECRET, Sandbox, block_on, each_once, minio, views,
+    Ran, S3_BUCKET, S3_KEY, S3_SECRET, Sandbox, block_on, each_once, minio, views, wait_until,
 };
 
 fn behind(treat: impl Fn(usize, &str) -> Treatment + Send + Sync + 'static) -> (Sandbox, Proxy) {
@@ -205,4 +207,45 @@ fn after_a_year_of_appends_a_lookup_makes_few_requests() {
         matches!(&data[..], [only] if only.contains(".parquet")),
         "{data:#?}"
     );
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_scan_of_small_files_asks_for_later_ones_while_it_waits() {
+    for format in ["csv", "parquet"] {
+        // Planning reads each file once, so its second get is the scan's.
+        let gets = Mutex::new(Vec::new());
+        let (sandbox, proxy) = behind(move |_, request| {
+            let scanned = |name: &str| {
+                let gets = gets.lock().unwrap();
+                gets.iter()
+                    .filter(|get: &&String| get.contains(name))
+                    .count()
+                    == 2
+            };
+            gets.lock().unwrap().push(request.to_owned());
+            if request.contains("/n20.") && scanned("/n20.") {
+                wait_until(|| scanned("/n35."));
+            }
+            Treatment::Pass
+        });
+        block_on(async {
+            for n in 0..40 {
+                let file = sandbox.path(&format!("in/n{n:02}.{format}"));
+                let job = Job::new(format!("COPY (SELECT {n} AS n) TO $file"));
+                job.var("file", file.to_str().unwrap()).run().await.unwrap();
+            }
+        });
+        sandbox.upload_tree("in");
+        let flags = format!("-t t={} --threads 1", sandbox.s3("in"));
+        let file_gets = || {
+            let requests = proxy.take_requests();
+            requests.iter().filter(|get| get.contains("/in/n")).count()
+        };
+
+        let all = sandbox.rows(&flags, "SELECT count(DISTINCT n), sum(n) FROM t");
+        assert_eq!((all, file_gets()), (vec!["40,780".to_owned()], 80));
+        let first = sandbox.rows(&flags, "SELECT n FROM t LIMIT 1");
+        assert_eq!((first, file_gets()), (vec!["0".to_owned()], 41));
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::time::SystemTime;
 
 use bytes::{Buf, Bytes};
@@ -15,7 +16,7 @@ use tokio::runtime::Handle;
 
 use crate::error::{Error, Result};
 use crate::input::format::{COMPRESSED_EXTENSIONS, extensions};
-use crate::scan::ListedFile;
+use crate::scan::{Early, ListedFile};
 
 const FIRST_REQUEST_BYTES: u64 = 256 << 10;
 const MOST_REQUEST_BYTES: u64 = 8 << 20;
@@ -23,13 +24,24 @@ const MOST_REQUEST_BYTES: u64 = 8 << 20;
 /// It blocks, so it belongs on a thread that may.
 pub(super) type Stream = Box<dyn Read + Send>;
 
+pub(super) fn first_range(size: u64) -> Range<u64> {
+    0..size.min(FIRST_REQUEST_BYTES)
+}
+
 /// The file's bytes as they are stored, with up to `requests` in flight where it is remote.
-pub(super) async fn stored(file: &ListedFile, requests: usize) -> Result<Stream> {
+pub(super) async fn stored(
+    file: &ListedFile,
+    early: Option<Early>,
+    requests: usize,
+) -> Result<Stream> {
     let size = file.meta.size;
     if size == 0 {
         return Ok(Box::new(io::empty()));
     }
-    let first = file.open(0..size.min(FIRST_REQUEST_BYTES)).await?;
+    if let Some(early) = early {
+        return Ok(Box::new(Remote::new(file, early.await??, requests)));
+    }
+    let first = file.open(first_range(size)).await?;
     if let GetResultPayload::File(open, _) = first.payload {
         let version = version(&open).map_err(|error| file.fault(error))?;
         if version.0 != size {
@@ -42,15 +54,8 @@ pub(super) async fn stored(file: &ListedFile, requests: usize) -> Result<Stream>
             version,
         }));
     }
-    let current = first.bytes().await.map_err(|error| file.fault(error))?;
-    Ok(Box::new(Remote {
-        file: file.clone(),
-        runtime: Handle::current(),
-        requested: current.len() as u64,
-        current,
-        in_flight: VecDeque::new(),
-        requests,
-    }))
+    let first = first.bytes().await.map_err(|error| file.fault(error))?;
+    Ok(Box::new(Remote::new(file, first, requests)))
 }
 
 struct Local {
@@ -84,6 +89,17 @@ struct Remote {
 }
 
 impl Remote {
+    fn new(file: &ListedFile, first: Bytes, requests: usize) -> Self {
+        Self {
+            file: file.clone(),
+            runtime: Handle::current(),
+            requested: first.len() as u64,
+            current: first,
+            in_flight: VecDeque::new(),
+            requests,
+        }
+    }
+
     /// Requests grow with what was read, so that a sample or a LIMIT fetches little.
     fn request_more(&mut self) {
         let _runtime = self.runtime.enter();

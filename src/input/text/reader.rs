@@ -32,7 +32,7 @@ use super::tokens::count_line_ends;
 use crate::error::Error;
 use crate::input::Rejects;
 use crate::input::rejects::Reject;
-use crate::scan::ListedFile;
+use crate::scan::{Early, ListedFile, ReadAhead, SharedQueue};
 
 const MOST_REQUESTS: usize = 16;
 
@@ -44,6 +44,7 @@ pub(crate) struct TextReader {
     rejecting: Option<Rejecting>,
     batch_size: usize,
     metrics: ExecutionPlanMetricsSet,
+    queue: SharedQueue,
 }
 
 #[derive(Clone)]
@@ -80,6 +81,7 @@ impl TextReader {
             rejecting,
             batch_size: usize::MAX,
             metrics: ExecutionPlanMetricsSet::new(),
+            queue: SharedQueue::default(),
         }
     }
 }
@@ -113,6 +115,7 @@ impl FileSource for TextReader {
             output: config.projected_schema()?,
             url: config.object_store_url.clone(),
             reader: self.clone(),
+            read_ahead: self.queue.join(&store, config, bytes::first_range),
             store,
             parser,
         }))
@@ -166,6 +169,7 @@ impl FileSource for TextReader {
 
 struct Opener {
     reader: TextReader,
+    read_ahead: ReadAhead,
     store: Arc<dyn ObjectStore>,
     url: ObjectStoreUrl,
     parser: Arc<Parser>,
@@ -186,6 +190,7 @@ impl FileOpener for Opener {
             reassign_expr_columns(expr, &self.parser.schema)
         })?;
         let projection = rewrite_input_file_name_in_projection(projection, file.path().as_ref())?;
+        let early = self.read_ahead.open(&file);
         let scan = Arc::new(FileScan {
             projector: projection.make_projector(&self.parser.schema)?,
             file: ListedFile {
@@ -197,7 +202,7 @@ impl FileOpener for Opener {
             output: Arc::clone(&self.output),
             rejecting: self.reader.rejecting.clone(),
         });
-        Ok(scan.batches().boxed())
+        Ok(scan.batches(early).boxed())
     }
 }
 
@@ -213,9 +218,12 @@ struct FileScan {
 type Parsing = SpawnedTask<Result<(Parsed, Option<Block>)>>;
 
 impl FileScan {
-    async fn batches(self: Arc<Self>) -> Result<stream::BoxStream<'static, Result<RecordBatch>>> {
+    async fn batches(
+        self: Arc<Self>,
+        early: Option<Early>,
+    ) -> Result<stream::BoxStream<'static, Result<RecordBatch>>> {
         let ahead = self.parser.spec.blocks_ahead.max(1);
-        let stored = bytes::stored(&self.file, ahead.min(MOST_REQUESTS)).await?;
+        let stored = bytes::stored(&self.file, early, ahead.min(MOST_REQUESTS)).await?;
         let (sender, receiver) = mpsc::channel(ahead);
         let scan = Arc::clone(&self);
         let cutter = SpawnedTask::spawn_blocking(move || scan.cut(stored, &sender));

@@ -51,7 +51,7 @@ pub(in crate::input) async fn survey(
     let samples = stream::iter(0..files.len()).map(|at| {
         let (file, options) = (files[at].clone(), Arc::clone(&shared));
         SpawnedTask::spawn(async move {
-            let stored = bytes::stored(&file, 1).await?;
+            let stored = bytes::stored(&file, None, 1).await?;
             let read = move || FileSample::read(&file, stored, is_json, bytes, &options);
             SpawnedTask::spawn_blocking(read).await?
         })

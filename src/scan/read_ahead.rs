@@ -1,0 +1,149 @@
+//! Fetches remote files before their turn. A partition opens one file at a time, so without this
+//! each small file would cost it a round trip.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use bytes::Bytes;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use object_store::ObjectStore;
+use object_store::path::Path;
+
+use super::ListedFile;
+use crate::error::Result;
+use crate::monitor::lock;
+use crate::store::REQUESTS_IN_FLIGHT;
+
+/// Up to this size, all of a file arrives sooner than a second request would.
+const WHOLE_FILE_BYTES: u64 = 1 << 20;
+const MOST_WAITING_BYTES: u64 = 32 << 20;
+
+/// What a reader asks for first, given the file's size.
+pub(crate) type FirstRange = fn(u64) -> Range<u64>;
+
+/// A file's first range, or all of it.
+pub(crate) type Early = SpawnedTask<Result<Bytes>>;
+
+/// Where the partitions of one scan meet. What was fetched goes when the last of them ends.
+#[derive(Clone, Default)]
+pub(crate) struct SharedQueue(Arc<Mutex<Weak<Mutex<Queue>>>>);
+
+/// One partition's hold on the queue.
+#[derive(Debug)]
+pub(crate) struct ReadAhead(Option<Arc<Mutex<Queue>>>);
+
+#[derive(Debug)]
+struct Queue {
+    /// In the order in which DataFusion opens them.
+    files: Vec<(ListedFile, State)>,
+    places: HashMap<Piece, usize>,
+    first_range: FirstRange,
+    opened: usize,
+    waiting: usize,
+    waiting_bytes: u64,
+}
+
+#[derive(Debug)]
+enum State {
+    Untouched,
+    Waiting(Early, u64),
+    Opened,
+}
+
+type Piece = (Path, u64);
+
+fn piece(file: &PartitionedFile) -> Piece {
+    (file.path().clone(), file.range().0)
+}
+
+impl SharedQueue {
+    pub(crate) fn join(
+        &self,
+        store: &Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        first_range: FirstRange,
+    ) -> ReadAhead {
+        if config.object_store_url == ObjectStoreUrl::local_filesystem() {
+            return ReadAhead(None);
+        }
+        let mut shared = lock(&self.0);
+        let queue = shared.upgrade();
+        let queue =
+            queue.unwrap_or_else(|| Arc::new(Mutex::new(Queue::new(store, config, first_range))));
+        *shared = Arc::downgrade(&queue);
+        ReadAhead(Some(queue))
+    }
+}
+
+impl ReadAhead {
+    /// Asks for the files that follow `file`, and gives what was asked for of `file` itself.
+    pub(crate) fn open(&self, file: &PartitionedFile) -> Option<Early> {
+        let mut queue = lock(self.0.as_ref()?);
+        let place = *queue.places.get(&piece(file))?;
+        let early = queue.take(place);
+        queue.fetch_from(place + 1);
+        early
+    }
+}
+
+impl Queue {
+    fn new(store: &Arc<dyn ObjectStore>, config: &FileScanConfig, first_range: FirstRange) -> Self {
+        let files = config.file_groups.iter().flat_map(FileGroup::iter);
+        let mut files: Vec<_> = files.cloned().collect();
+        if !config.preserve_order {
+            files = config.file_source.reorder_files(files);
+        }
+        let untouched = |file: PartitionedFile| {
+            let listed = ListedFile {
+                store: Arc::clone(store),
+                url: config.object_store_url.clone(),
+                meta: file.object_meta,
+            };
+            (listed, State::Untouched)
+        };
+        Self {
+            places: files.iter().map(piece).zip(0..).collect(),
+            files: files.into_iter().map(untouched).collect(),
+            first_range,
+            opened: 0,
+            waiting: 0,
+            waiting_bytes: 0,
+        }
+    }
+
+    fn take(&mut self, place: usize) -> Option<Early> {
+        self.opened += 1;
+        let state = std::mem::replace(&mut self.files[place].1, State::Opened);
+        let State::Waiting(early, bytes) = state else {
+            return None;
+        };
+        self.waiting -= 1;
+        self.waiting_bytes -= bytes;
+        Some(early)
+    }
+
+    /// The reach grows with the files opened, so that a LIMIT fetches little.
+    fn fetch_from(&mut self, place: usize) {
+        let reach = (4 * (self.opened - 1)).min(REQUESTS_IN_FLIGHT);
+        for (file, state) in self.files[place..].iter_mut().take(reach) {
+            if self.waiting == REQUESTS_IN_FLIGHT || self.waiting_bytes >= MOST_WAITING_BYTES {
+                return;
+            }
+            if matches!(state, State::Untouched) {
+                let range = match file.meta.size {
+                    size @ ..=WHOLE_FILE_BYTES => 0..size,
+                    size => (self.first_range)(size),
+                };
+                let (file, bytes) = (file.clone(), range.end - range.start);
+                let early = SpawnedTask::spawn(async move { file.read(range).await });
+                *state = State::Waiting(early, bytes);
+                self.waiting += 1;
+                self.waiting_bytes += bytes;
+            }
+        }
+    }
+}
