@@ -11,6 +11,7 @@ mod cli;
 mod cluster;
 mod dataset;
 mod error;
+mod group;
 mod input;
 mod job;
 mod maintain;
@@ -20,6 +21,7 @@ mod session;
 mod store;
 mod udf;
 pub mod url;
+mod views;
 mod wording;
 mod write;
 

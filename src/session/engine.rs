@@ -16,6 +16,7 @@ use super::nesting::MAX_NESTING;
 use super::null_lists::NullLists;
 use super::tally::Tally;
 use crate::error::{Error, Result};
+use crate::group::with_text_grouping;
 use crate::monitor::Monitor;
 use crate::store::Stores;
 use crate::udf::{SuffixLists, register_with_lists};
@@ -152,6 +153,7 @@ impl Engine {
         &self,
         plan: Arc<dyn ExecutionPlan>,
     ) -> Result<SendableRecordBatchStream> {
+        let plan = with_text_grouping(plan)?;
         self.tally.watch(&plan);
         Ok(execute_stream(plan, self.context.task_ctx())?)
     }

@@ -1,0 +1,224 @@
+//! Distinct keys, numbered in the order in which they are first seen.
+
+use std::hash::{BuildHasher, Hasher};
+use std::hint::black_box;
+
+use arrow::array::{Array, BinaryViewBuilder, StringViewArray};
+use foldhash::quality::RandomState;
+
+use crate::error::{Error, Result};
+use crate::views::{Prefix, Views};
+
+/// Enough that their waits for memory overlap, and few enough to stay in the fastest cache.
+const ROWS_AT_ONCE: usize = 128;
+
+/// Records begin at multiples of this, and their headers are this long.
+const WORD: usize = 8;
+const HEAD_BYTES: usize = 32;
+/// The length in the header of the NULL key.
+const NULL: u32 = u32::MAX;
+/// A slot can name a record in the first 32 GiB, and tell 2^32 slots apart.
+const ROOMY_BYTES: usize = 8 << 30;
+
+pub(super) struct Keys {
+    /// A power of two of them, probed one after another and at most half full. The high half of
+    /// each is a hash, and the low half is the word at which the key's record begins, or zero.
+    slots: Vec<u64>,
+    /// An unused word; then each key's length, number and bytes; then `HEAD_BYTES` of zeros.
+    records: Vec<u8>,
+    count: usize,
+    hasher: RandomState,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sought<'a> {
+    /// Most keys end within it, and are hashed and compared without a loop.
+    head: [u64; HEAD_BYTES / WORD],
+    tail: &'a [u8],
+    length: u32,
+    hash: u32,
+}
+
+impl Keys {
+    pub(super) fn new() -> Self {
+        Self {
+            slots: vec![0; 2],
+            records: vec![0; WORD + HEAD_BYTES],
+            count: 0,
+            hasher: RandomState::default(),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.count
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.slots.capacity() * size_of::<u64>() + self.records.capacity()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.records.len() < ROOMY_BYTES
+    }
+
+    /// Each row's number.
+    pub(super) fn number(&mut self, keys: &StringViewArray) -> Result<Vec<usize>> {
+        let (views, mut numbers) = (Views::new(keys), vec![0; keys.len()]);
+        let mut sought = [Sought::default(); ROWS_AT_ONCE];
+        for (run, numbers) in numbers.chunks_mut(ROWS_AT_ONCE).enumerate() {
+            self.reserve(numbers.len());
+            let sought = &mut sought[..numbers.len()];
+            for (key, row) in sought.iter_mut().zip(run * ROWS_AT_ONCE..) {
+                *key = self.describe(views.get(row));
+            }
+            self.warm(sought);
+            for (key, number) in sought.iter().zip(numbers) {
+                *number = match self.find(key) {
+                    Ok(known) => known,
+                    Err(slot) => self.insert(key, slot)?,
+                };
+            }
+        }
+        Ok(numbers)
+    }
+
+    #[inline(always)]
+    fn describe<'a>(&self, key: Option<Prefix<'a>>) -> Sought<'a> {
+        let value = key.unwrap_or_default();
+        let head = value.head();
+        let tail = &value.bytes()[value.length.min(HEAD_BYTES)..];
+        let mut hasher = self.hasher.build_hasher();
+        head.iter().for_each(|&word| hasher.write_u64(word));
+        if !tail.is_empty() {
+            hasher.write(tail);
+        }
+        Sought {
+            head,
+            tail,
+            length: key.map_or(NULL, |key| key.length as u32),
+            hash: (hasher.finish() >> 32) as u32,
+        }
+    }
+
+    /// Reads each key's first slot and its record in loops without branches, where the processor
+    /// can wait for many of them at once.
+    #[inline(always)]
+    fn warm(&self, sought: &[Sought]) {
+        let mut starts = [0; ROWS_AT_ONCE];
+        for (start, key) in starts.iter_mut().zip(sought) {
+            *start = self.slots[self.home(key.hash)] as u32;
+        }
+        let ends_of_head = starts[..sought.len()].iter().map(|&start| {
+            let record = &self.records[start as usize * WORD..];
+            record[0] ^ record[WORD + HEAD_BYTES - 1]
+        });
+        black_box(ends_of_head.fold(0, |all, byte| all ^ byte));
+    }
+
+    /// From the high bits, so that growing reads and writes the slots in order.
+    #[inline(always)]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
+    }
+
+    #[inline(always)]
+    fn after(&self, slot: usize) -> usize {
+        (slot + 1) & (self.slots.len() - 1)
+    }
+
+    /// The key's number, or else the empty slot where it belongs.
+    #[inline(always)]
+    fn find(&self, key: &Sought) -> Result<usize, usize> {
+        let mut slot = self.home(key.hash);
+        loop {
+            let held = self.slots[slot];
+            if held == 0 {
+                return Err(slot);
+            }
+            if (held >> 32) as u32 == key.hash {
+                let (length, number, value) = record(&self.records[held as u32 as usize * WORD..]);
+                if length == key.length
+                    && value.head() == key.head
+                    && (key.tail.is_empty() || value.bytes()[HEAD_BYTES..] == *key.tail)
+                {
+                    return Ok(number as usize);
+                }
+            }
+            slot = self.after(slot);
+        }
+    }
+
+    fn insert(&mut self, key: &Sought, slot: usize) -> Result<usize> {
+        let start = self.records.len() - HEAD_BYTES;
+        let word = u32::try_from(start / WORD)
+            .map_err(|_| Error::failed("a batch of GROUP BY keys is over the limit of 24 GiB"))?;
+        self.slots[slot] = u64::from(key.hash) << 32 | u64::from(word);
+        let header = (self.count as u64) << 32 | u64::from(key.length);
+        self.records.truncate(start);
+        self.records.extend_from_slice(&header.to_le_bytes());
+        let head = key.head.map(u64::to_le_bytes);
+        self.records.extend_from_slice(head.as_flattened());
+        if !key.tail.is_empty() {
+            self.records.extend_from_slice(key.tail);
+        }
+        self.records.extend_from_slice(&[0; WORD + HEAD_BYTES]);
+        self.records
+            .truncate(start + record_bytes(key.length) + HEAD_BYTES);
+        self.count += 1;
+        Ok(self.count - 1)
+    }
+
+    fn reserve(&mut self, more: usize) {
+        let needed = 2 * (self.count + more);
+        if needed <= self.slots.len() {
+            return;
+        }
+        let old = std::mem::replace(&mut self.slots, vec![0; needed.next_power_of_two()]);
+        for held in old.into_iter().filter(|&held| held != 0) {
+            let mut slot = self.home((held >> 32) as u32);
+            while self.slots[slot] != 0 {
+                slot = self.after(slot);
+            }
+            self.slots[slot] = held;
+        }
+    }
+
+    /// The keys by number. Each array has its own bytes, so whoever holds one is charged for no more.
+    pub(super) fn into_arrays(self, rows: usize) -> impl Iterator<Item = Result<StringViewArray>> {
+        let Self { records, count, .. } = self;
+        let mut start = WORD;
+        (0..count).step_by(rows).map(move |first| {
+            let rows = rows.min(count - first);
+            let mut keys = BinaryViewBuilder::with_capacity(rows);
+            for _ in 0..rows {
+                let (length, _, value) = record(&records[start..]);
+                keys.append_option((length != NULL).then(|| value.bytes()));
+                start += record_bytes(length);
+            }
+            Ok(keys.finish().to_string_view()?)
+        })
+    }
+}
+
+#[inline(always)]
+fn value_bytes(length: u32) -> usize {
+    if length == NULL { 0 } else { length as usize }
+}
+
+#[inline(always)]
+fn record_bytes(length: u32) -> usize {
+    WORD + value_bytes(length).next_multiple_of(WORD)
+}
+
+/// The length, number and value of the record with which `bytes` begins.
+#[inline(always)]
+fn record(bytes: &[u8]) -> (u32, u32, Prefix<'_>) {
+    let (header, onward) = bytes.split_at(WORD);
+    let header = u64::from_le_bytes(header.try_into().unwrap_or_default());
+    let length = value_bytes(header as u32);
+    (
+        header as u32,
+        (header >> 32) as u32,
+        Prefix { onward, length },
+    )
+}
