@@ -16,12 +16,13 @@ mod input;
 mod job;
 mod maintain;
 mod monitor;
+mod prefetch;
 mod scan;
 mod session;
 mod store;
+mod strings;
 mod udf;
 pub mod url;
-mod views;
 mod wording;
 mod write;
 

@@ -1,8 +1,13 @@
 //! The `urlake` command.
 
+#[cfg(target_os = "linux")]
+mod huge_pages;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    #[cfg(target_os = "linux")]
+    huge_pages::allow_later();
     urlake::__main()
 }

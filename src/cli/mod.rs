@@ -7,7 +7,6 @@ mod console;
 mod ddl;
 mod executor;
 mod functions;
-mod huge_pages;
 mod inspect;
 mod process;
 mod repair;
@@ -62,7 +61,6 @@ enum Command {
 
 /// The binary's `main`. It is not part of the library's interface.
 pub fn main() -> ExitCode {
-    huge_pages::put_off();
     let command = Command::parse();
     process::supervise(|| match command {
         Command::Run(command) => command.run(),

@@ -137,7 +137,7 @@ impl Groups {
         }
         let keys = self.keys.into_arrays(rows).enumerate();
         Ok(Box::new(keys.map(move |(index, keys)| {
-            let keys: ArrayRef = Arc::new(keys?);
+            let keys: ArrayRef = Arc::new(keys);
             let length = keys.len();
             let rest = columns.iter().map(|all| all.slice(index * rows, length));
             let columns = [keys].into_iter().chain(rest).collect();

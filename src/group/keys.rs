@@ -1,20 +1,20 @@
 //! Distinct keys, numbered in the order in which they are first seen.
 
-use std::hash::{BuildHasher, Hasher};
-use std::hint::black_box;
+use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 
 use arrow::array::{Array, BinaryViewBuilder, StringViewArray};
 use foldhash::quality::RandomState;
 
 use crate::error::{Error, Result};
-use crate::views::{Prefix, Views};
+use crate::prefetch::prefetch;
+use crate::strings::{Comparable, HEAD_BYTES, Prefix, Views};
 
 /// Enough that their waits for memory overlap, and few enough to stay in the fastest cache.
-const ROWS_AT_ONCE: usize = 128;
+const ROWS_AT_ONCE: usize = 64;
 
 /// Records begin at multiples of this, and their headers are this long.
 const WORD: usize = 8;
-const HEAD_BYTES: usize = 32;
 /// The length in the header of the NULL key.
 const NULL: u32 = u32::MAX;
 /// A slot can name a record in the first 32 GiB, and tell 2^32 slots apart.
@@ -24,7 +24,7 @@ pub(super) struct Keys {
     /// A power of two of them, probed one after another and at most half full. The high half of
     /// each is a hash, and the low half is the word at which the key's record begins, or zero.
     slots: Vec<u64>,
-    /// An unused word; then each key's length, number and bytes; then `HEAD_BYTES` of zeros.
+    /// An unused word, and then each key's length, number and bytes.
     records: Vec<u8>,
     count: usize,
     hasher: RandomState,
@@ -32,9 +32,7 @@ pub(super) struct Keys {
 
 #[derive(Clone, Copy, Default)]
 struct Sought<'a> {
-    /// Most keys end within it, and are hashed and compared without a loop.
-    head: [u64; HEAD_BYTES / WORD],
-    tail: &'a [u8],
+    value: Comparable<'a>,
     length: u32,
     hash: u32,
 }
@@ -43,7 +41,7 @@ impl Keys {
     pub(super) fn new() -> Self {
         Self {
             slots: vec![0; 2],
-            records: vec![0; WORD + HEAD_BYTES],
+            records: vec![0; WORD],
             count: 0,
             hasher: RandomState::default(),
         }
@@ -70,8 +68,11 @@ impl Keys {
             let sought = &mut sought[..numbers.len()];
             for (key, row) in sought.iter_mut().zip(run * ROWS_AT_ONCE..) {
                 *key = self.describe(views.get(row));
+                prefetch(&self.slots[self.home(key.hash)]);
             }
-            self.warm(sought);
+            for key in &*sought {
+                self.prefetch_record(key.hash);
+            }
             for (key, number) in sought.iter().zip(numbers) {
                 *number = match self.find(key) {
                     Ok(known) => known,
@@ -84,35 +85,23 @@ impl Keys {
 
     #[inline(always)]
     fn describe<'a>(&self, key: Option<Prefix<'a>>) -> Sought<'a> {
-        let value = key.unwrap_or_default();
-        let head = value.head();
-        let tail = &value.bytes()[value.length.min(HEAD_BYTES)..];
-        let mut hasher = self.hasher.build_hasher();
-        head.iter().for_each(|&word| hasher.write_u64(word));
-        if !tail.is_empty() {
-            hasher.write(tail);
-        }
+        let value = key.unwrap_or_default().comparable();
         Sought {
-            head,
-            tail,
+            value,
             length: key.map_or(NULL, |key| key.length as u32),
-            hash: (hasher.finish() >> 32) as u32,
+            hash: (self.hasher.hash_one(value) >> 32) as u32,
         }
     }
 
-    /// Reads each key's first slot and its record in loops without branches, where the processor
-    /// can wait for many of them at once.
+    /// Most keys are in their first or second slot.
     #[inline(always)]
-    fn warm(&self, sought: &[Sought]) {
-        let mut starts = [0; ROWS_AT_ONCE];
-        for (start, key) in starts.iter_mut().zip(sought) {
-            *start = self.slots[self.home(key.hash)] as u32;
-        }
-        let ends_of_head = starts[..sought.len()].iter().map(|&start| {
-            let record = &self.records[start as usize * WORD..];
-            record[0] ^ record[WORD + HEAD_BYTES - 1]
-        });
-        black_box(ends_of_head.fold(0, |all, byte| all ^ byte));
+    fn prefetch_record(&self, hash: u32) {
+        let home = self.home(hash);
+        let (first, second) = (self.slots[home], self.slots[self.after(home)]);
+        let held = select_unpredictable((second >> 32) as u32 == hash, second, first);
+        let record = (self.records.as_ptr()).wrapping_add(held as u32 as usize * WORD);
+        prefetch(record);
+        prefetch(record.wrapping_add(WORD + HEAD_BYTES - 1));
     }
 
     /// From the high bits, so that growing reads and writes the slots in order.
@@ -137,10 +126,7 @@ impl Keys {
             }
             if (held >> 32) as u32 == key.hash {
                 let (length, number, value) = record(&self.records[held as u32 as usize * WORD..]);
-                if length == key.length
-                    && value.head() == key.head
-                    && (key.tail.is_empty() || value.bytes()[HEAD_BYTES..] == *key.tail)
-                {
+                if length == key.length && value.comparable() == key.value {
                     return Ok(number as usize);
                 }
             }
@@ -149,21 +135,15 @@ impl Keys {
     }
 
     fn insert(&mut self, key: &Sought, slot: usize) -> Result<usize> {
-        let start = self.records.len() - HEAD_BYTES;
+        let start = self.records.len();
         let word = u32::try_from(start / WORD)
             .map_err(|_| Error::failed("a batch of GROUP BY keys is over the limit of 24 GiB"))?;
         self.slots[slot] = u64::from(key.hash) << 32 | u64::from(word);
         let header = (self.count as u64) << 32 | u64::from(key.length);
-        self.records.truncate(start);
         self.records.extend_from_slice(&header.to_le_bytes());
-        let head = key.head.map(u64::to_le_bytes);
-        self.records.extend_from_slice(head.as_flattened());
-        if !key.tail.is_empty() {
-            self.records.extend_from_slice(key.tail);
-        }
-        self.records.extend_from_slice(&[0; WORD + HEAD_BYTES]);
-        self.records
-            .truncate(start + record_bytes(key.length) + HEAD_BYTES);
+        self.records.extend_from_slice(key.value.bytes);
+        self.records.extend_from_slice(&[0; WORD]);
+        self.records.truncate(start + record_bytes(key.length));
         self.count += 1;
         Ok(self.count - 1)
     }
@@ -184,7 +164,7 @@ impl Keys {
     }
 
     /// The keys by number. Each array has its own bytes, so whoever holds one is charged for no more.
-    pub(super) fn into_arrays(self, rows: usize) -> impl Iterator<Item = Result<StringViewArray>> {
+    pub(super) fn into_arrays(self, rows: usize) -> impl Iterator<Item = StringViewArray> {
         let Self { records, count, .. } = self;
         let mut start = WORD;
         (0..count).step_by(rows).map(move |first| {
@@ -195,7 +175,8 @@ impl Keys {
                 keys.append_option((length != NULL).then(|| value.bytes()));
                 start += record_bytes(length);
             }
-            Ok(keys.finish().to_string_view()?)
+            // SAFETY: each key is a copy of one whole value of a `StringViewArray`.
+            unsafe { keys.finish().to_string_view_unchecked() }
         })
     }
 }

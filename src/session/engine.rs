@@ -112,6 +112,11 @@ impl Engine {
         monitor: Arc<Monitor>,
     ) -> Result<Self> {
         let threads = resources.threads()?;
+        // Finding the default takes a lookup a noticeable time, so it is done once.
+        let resources = &Resources {
+            memory_limit: Some(resources.memory_limit()?),
+            ..resources.clone()
+        };
         let surroundings = Surroundings {
             monitor: Arc::clone(&monitor),
             temp_dir: resources.temp_dir(),

@@ -88,6 +88,11 @@ impl Upload {
         self.pending_bytes
     }
 
+    /// Whether `finish` is a single put, which spawns no task.
+    pub(crate) fn is_one_call(&self) -> bool {
+        self.multipart.is_none() && self.draft.is_none()
+    }
+
     /// Returns the file's size.
     pub(crate) async fn finish(mut self) -> Result<u64> {
         if self.device.is_some() {

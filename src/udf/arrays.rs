@@ -53,10 +53,17 @@ pub(super) fn text_kernel(
     Arc::new(move |input| map_text(input, |text, scratch| f(text, scratch)))
 }
 
-/// A result that is a piece of its input becomes a view into the input's buffer.
 pub(super) fn map_text(
     input: &dyn Array,
     mut f: impl for<'a> FnMut(&'a str, &'a mut String) -> Option<&'a str>,
+) -> Result<ArrayRef> {
+    map_rows(input, |_, text, scratch| f(text, scratch))
+}
+
+/// A result that is a piece of its input becomes a view into the input's buffer.
+pub(super) fn map_rows(
+    input: &dyn Array,
+    mut f: impl for<'a> FnMut(usize, &'a str, &'a mut String) -> Option<&'a str>,
 ) -> Result<ArrayRef> {
     let input = as_text(input)?;
     let mut buffers = Buffers::new(input.data_buffers(), input.len());
@@ -70,7 +77,7 @@ pub(super) fn map_text(
             .is_valid(row)
             .then(|| input.value(row))
             .and_then(|text| {
-                let result = f(text, &mut scratch)?;
+                let result = f(row, text, &mut scratch)?;
                 match offset_in(text, result) {
                     Some(offset) if text.len() > MAX_INLINE => {
                         Some(buffers.borrow(source.into(), offset, result))

@@ -102,11 +102,7 @@ impl Call {
         new_null_array(&self.function.returns.data_type(), rows)
     }
 
-    fn with_constant_options(
-        &self,
-        input: &dyn Array,
-        options: &[ScalarValue],
-    ) -> Result<ArrayRef> {
+    fn with_constant_options(&self, input: &ArrayRef, options: &[ScalarValue]) -> Result<ArrayRef> {
         if options.iter().any(ScalarValue::is_null) {
             return Ok(self.nulls(input.len()));
         }

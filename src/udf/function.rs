@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field};
 
 use super::options::Options;
@@ -20,7 +20,7 @@ pub(super) struct Function {
 }
 
 /// Computes a function over an array of inputs.
-pub(super) type Kernel = Arc<dyn Fn(&dyn Array) -> Result<ArrayRef> + Send + Sync>;
+pub(super) type Kernel = Arc<dyn Fn(&ArrayRef) -> Result<ArrayRef> + Send + Sync>;
 
 /// A function's entry in the reference.
 pub(super) struct Doc {

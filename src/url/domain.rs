@@ -14,26 +14,62 @@ pub(crate) struct Name<'a> {
     tld: usize,
 }
 
-impl<'a> Name<'a> {
-    #[inline(always)]
-    pub(crate) fn of(url: &'a str, list: &SuffixList, scratch: &'a mut String) -> Option<Self> {
-        match SimpleHost::scan(url) {
-            Some(host) => Self::of_simple(url, &host, list),
-            None => Self::of_any(url, list, scratch),
-        }
-    }
+/// What the fast path found in a URL, small enough to keep for each row.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cuts {
+    host: u8,
+    domain: u8,
+    tld: u8,
+    /// Zero if the URL needs the general path.
+    end: u8,
+}
+
+impl Cuts {
+    /// A simple host ends well before this position.
+    const ABSENT: u8 = u8::MAX;
 
     #[inline(always)]
-    fn of_simple(url: &'a str, host: &SimpleHost, list: &SuffixList) -> Option<Self> {
-        let text = &url[..host.end];
+    pub(crate) fn of(url: &str, list: &SuffixList) -> Self {
+        let Some(host) = SimpleHost::scan(url) else {
+            return Self::default();
+        };
+        let text = &url.as_bytes()[..host.end];
         let last_of = |labels: u64| Some(host.start + labels.checked_ilog2()? as usize);
         let before = |label: usize| host.labels & ((1 << label.saturating_sub(host.start)) - 1);
-        let tld = list.suffix_start(text.as_bytes(), |end| last_of(before(end)))?;
+        let tld = list.suffix_start(text, |end| last_of(before(end)));
+        let narrow = |position: Option<usize>| position.map_or(Self::ABSENT, |at| at as u8);
+        Self {
+            host: host.start as u8,
+            domain: narrow(tld.and_then(|tld| last_of(before(tld)))),
+            tld: narrow(tld),
+            end: host.end as u8,
+        }
+    }
+}
+
+impl<'a> Name<'a> {
+    #[inline(always)]
+    fn of(url: &'a str, list: &SuffixList, scratch: &'a mut String) -> Option<Self> {
+        Self::at(url, Cuts::of(url, list), list, scratch)
+    }
+
+    /// `cuts` are those of this URL and this list.
+    #[inline(always)]
+    pub(crate) fn at(
+        url: &'a str,
+        cuts: Cuts,
+        list: &SuffixList,
+        scratch: &'a mut String,
+    ) -> Option<Self> {
+        if cuts.end == 0 {
+            return Self::of_any(url, list, scratch);
+        }
+        let wide = |position| (position != Cuts::ABSENT).then_some(usize::from(position));
         Some(Self {
-            text,
-            host: host.start,
-            domain: last_of(before(tld)),
-            tld,
+            text: &url[..cuts.end.into()],
+            host: cuts.host.into(),
+            domain: wide(cuts.domain),
+            tld: wide(cuts.tld)?,
         })
     }
 
@@ -155,13 +191,13 @@ mod tests {
         #[test]
         fn the_fast_path_agrees_with_the_general_one(url in string_regex(NEARLY_SIMPLE).unwrap()) {
             if let Some(simple) = SimpleHost::scan(&url) {
-                let mut scratch = String::new();
+                let (mut scratch, mut unused) = (String::new(), String::new());
                 let host = Host::parse(&url, &mut scratch).map(|host| host.text);
                 prop_assert_eq!(Some(&url[simple.start..simple.end]), host);
                 let all = SuffixList::embedded();
                 for list in [all.icann(), all.lenient(), all] {
                     let general = Name::of_any(&url, &list, &mut scratch).map(parts);
-                    prop_assert_eq!(Name::of_simple(&url, &simple, &list).map(parts), general);
+                    prop_assert_eq!(Name::of(&url, &list, &mut unused).map(parts), general);
                 }
             }
         }

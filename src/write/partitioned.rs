@@ -148,24 +148,25 @@ impl Partitioned {
             .iter()
             .map(|segment| segment.load(&self.budget));
         let loaded = loaded.collect::<Result<Vec<_>>>()?;
-        let rows = loaded.iter().flat_map(|bytes| self.format.rows(bytes));
+        let blocks = loaded.iter().map(|bytes| &bytes[..]);
         let only = piece.only.as_ref().map(|row| self.format.sort_key(row));
         let rows = match only {
-            Some(key) => rows
-                .filter(|row| self.format.sort_key(row) == key)
+            Some(key) => blocks
+                .flat_map(|bytes| self.format.rows(bytes))
+                .filter(|row| self.format.sort_key(row.onward) == key)
                 .collect(),
-            None => self.format.sorted(rows, piece.rows),
+            None => self.format.sorted(blocks, piece.rows),
         };
 
         let mut groups = Vec::new();
         let mut rest = &rows[..];
         while let Some(first) = rest.first() {
-            let directory = directory_of(first);
-            let in_directory = rest.partition_point(|row| directory_of(row) == directory);
+            let directory = directory_of(first.onward);
+            let in_directory = rest.partition_point(|row| directory_of(row.onward) == directory);
             let even_share = in_directory.div_ceil(in_directory.div_ceil(ROWS_IN_GROUP));
             let mut bytes = 0;
             let fitting = rest[..even_share].iter().take_while(|row| {
-                bytes += row.len();
+                bytes += row.length;
                 bytes <= group_bytes
             });
             let (group, later) = rest.split_at(fitting.count().max(1));

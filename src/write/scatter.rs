@@ -9,6 +9,7 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use super::spill::{Allowance, Extent, SpillFile};
 use super::workers::Surroundings;
 use crate::error::{Error, Result};
+use crate::prefetch::{LINE_BYTES, prefetch_row};
 
 pub(super) const BLOCK_BYTES: usize = 32 << 10;
 
@@ -143,7 +144,7 @@ impl Scatter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, range: usize, row: &[u8]) {
         let range = &mut self.ranges[range];
         if range.open.bytes.capacity() - range.open.bytes.len() < row.len() {
@@ -156,6 +157,8 @@ impl Scatter {
         }
         range.open.bytes.extend_from_slice(row);
         range.rows += 1;
+        // Where the range's next row goes.
+        prefetch_row(&range.open.bytes, range.open.bytes.len() + LINE_BYTES);
     }
 
     /// Spills no more than it must, and ranges in turn, so that each has much to write at once.

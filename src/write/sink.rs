@@ -83,7 +83,7 @@ impl Staged {
 
     /// Unencoded bytes for a row group: a small part of a file, so that files roll near their limit.
     pub(super) fn group_bytes(&self, workers: &Workers) -> usize {
-        workers.piece_bytes().min(self.max_file_size as usize / 2)
+        workers.piece_bytes().min(self.max_file_size as usize / 4)
     }
 
     pub(super) fn sink<'a>(&'a self, encoder: &'a Encoder, workers: &'a Workers) -> Sink<'a> {
@@ -99,6 +99,7 @@ impl Staged {
         let permits = upload.pending_bytes().div_ceil(BYTES_A_PERMIT);
         let permits = self.acquire(permits.clamp(1, REQUESTS_IN_FLIGHT), workers)?;
         let (receipts, busy) = (Arc::clone(&self.receipts), self.directory.busy());
+        let is_one_call = upload.is_one_call();
         let finish = async move {
             let finished = upload.finish().await;
             let mut receipts = lock(&receipts);
@@ -112,7 +113,10 @@ impl Staged {
             }
             drop((permits, busy));
         };
-        if self.directory.is_local() {
+        if self.directory.is_local() && is_one_call {
+            // Outside Tokio the store writes on this thread, which saves two changes of thread a file.
+            futures::executor::block_on(finish);
+        } else if self.directory.is_local() {
             // A disk answers at once, and more threads would only fight over the directory.
             workers.runtime.block_on(finish);
         } else {

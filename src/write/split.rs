@@ -99,7 +99,7 @@ impl Splitter<'_> {
                 let bytes = segment.load(self.budget)?;
                 let rows: Vec<_> = self.format.rows(&bytes).collect();
                 let step = rows.len().div_ceil(weight * SAMPLES_A_SEGMENT);
-                samples.extend(rows.iter().step_by(step).map(|row| row.to_vec()));
+                samples.extend(rows.iter().step_by(step).map(|row| row.bytes().to_vec()));
             }
         }
         Ok(samples)
@@ -122,7 +122,7 @@ impl Splitter<'_> {
             for segment in segments {
                 self.workers.check_wanted()?;
                 for row in self.format.rows(&segment.load(self.budget)?) {
-                    let key = self.format.sort_key(row);
+                    let key = self.format.sort_key(row.onward);
                     if staying.is_some_and(|range| key == pivots[range / 2]) {
                         kept.rows += 1;
                         continue;
@@ -131,7 +131,7 @@ impl Splitter<'_> {
                         Ok(equal) => 2 * equal + 1,
                         Err(above) => 2 * above,
                     };
-                    scatter.push(range, row);
+                    scatter.push(range, row.bytes());
                 }
                 if staying.is_some() {
                     kept.bytes += segment.len();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
@@ -22,7 +22,7 @@ BigQuery's `FARM_FINGERPRINT`: the signed 64-bit FarmHash fingerprint of text or
     prepare: |_| Ok(Arc::new(fingerprints)),
 };
 
-fn fingerprints(input: &dyn Array) -> Result<ArrayRef> {
+fn fingerprints(input: &ArrayRef) -> Result<ArrayRef> {
     let input = cast(input, &DataType::BinaryView)?;
     let fingerprint = |bytes| farmhash2::fingerprint64(bytes) as i64;
     let values = input.as_binary_view().iter();

@@ -1,10 +1,9 @@
 //! `domain`.
 
+use super::names::part_kernel;
 use crate::error::Result;
-use crate::udf::arrays::text_kernel;
 use crate::udf::function::{Doc, Function, Kernel, Parameter, Returns};
 use crate::udf::options::Options;
-use crate::url::domain::Name;
 
 pub(super) static DOMAIN: Function = Function {
     doc: Doc {
@@ -39,8 +38,5 @@ itself a suffix, or that has an empty label before its suffix.",
 };
 
 fn prepare(options: &Options) -> Result<Kernel> {
-    let list = options.suffix_list()?;
-    Ok(text_kernel(move |url, scratch| {
-        Name::of(url, &list, scratch)?.domain()
-    }))
+    part_kernel(options, |name| name.domain())
 }

@@ -3,6 +3,7 @@
 mod domain;
 mod extract_domain;
 mod host;
+mod names;
 mod path;
 mod punycode;
 mod sld;

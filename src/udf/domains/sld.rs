@@ -1,10 +1,9 @@
 //! `sld`.
 
+use super::names::part_kernel;
 use crate::error::Result;
-use crate::udf::arrays::text_kernel;
 use crate::udf::function::{Doc, Function, Kernel, Parameter, Returns};
 use crate::udf::options::Options;
-use crate::url::domain::Name;
 
 pub(super) static SLD: Function = Function {
     doc: Doc {
@@ -19,8 +18,5 @@ pub(super) static SLD: Function = Function {
 };
 
 fn prepare(options: &Options) -> Result<Kernel> {
-    let list = options.suffix_list()?;
-    Ok(text_kernel(move |url, scratch| {
-        Name::of(url, &list, scratch)?.sld()
-    }))
+    part_kernel(options, |name| name.sld())
 }

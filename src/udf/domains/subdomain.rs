@@ -1,10 +1,9 @@
 //! `subdomain`.
 
+use super::names::part_kernel;
 use crate::error::Result;
-use crate::udf::arrays::text_kernel;
 use crate::udf::function::{Doc, Function, Kernel, Parameter, Returns};
 use crate::udf::options::Options;
-use crate::url::domain::Name;
 
 pub(super) static SUBDOMAIN: Function = Function {
     doc: Doc {
@@ -25,8 +24,5 @@ It is `''` when there is a domain and nothing before it, and NULL when there is 
 };
 
 fn prepare(options: &Options) -> Result<Kernel> {
-    let list = options.suffix_list()?;
-    Ok(text_kernel(move |url, scratch| {
-        Name::of(url, &list, scratch)?.subdomain()
-    }))
+    part_kernel(options, |name| name.subdomain())
 }

@@ -1,10 +1,9 @@
 //! `tld`.
 
+use super::names::part_kernel;
 use crate::error::Result;
-use crate::udf::arrays::text_kernel;
 use crate::udf::function::{Doc, Function, Kernel, Parameter, Returns};
 use crate::udf::options::Options;
-use crate::url::domain::Name;
 
 pub(super) static TLD: Function = Function {
     doc: Doc {
@@ -31,8 +30,5 @@ sites, it finds the one to which a URL belongs.",
 };
 
 fn prepare(options: &Options) -> Result<Kernel> {
-    let list = options.suffix_list()?;
-    Ok(text_kernel(move |url, scratch| {
-        Name::of(url, &list, scratch)?.tld()
-    }))
+    part_kernel(options, |name| name.tld())
 }

@@ -3,8 +3,11 @@
 mod bits;
 mod chunk;
 mod compress;
+mod integers;
 #[cfg(test)]
 mod tests;
+mod texts;
+mod values;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -20,11 +23,14 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, TypePtr};
 
-pub(super) use chunk::Values;
+pub(super) use integers::{Integers, integer_parts};
+pub(super) use texts::Texts;
+use values::{Present, Values};
 
 use crate::dataset::Compression;
 use crate::error::{Error, Result};
 use crate::scan::annotations;
+use crate::strings::Views;
 
 /// Few enough that a lookup in a large file skips most of it.
 pub(super) const ROWS_IN_GROUP: usize = 128 << 10;
@@ -78,46 +84,37 @@ pub(super) fn cast_column(batch: &RecordBatch, name: &str, to: &DataType) -> Res
         .map_err(|error| Error::failed(format!("the column {name} cannot be stored: {error}")))
 }
 
-/// Calls `each` with every value of an array whose kind is `Integer(width)`.
-#[inline]
-pub(super) fn each_integer(array: &dyn Array, width: usize, mut each: impl FnMut(Option<i64>)) {
-    let data = array.to_data();
-    let nulls = data.nulls().filter(|nulls| nulls.null_count() > 0);
-    let mut visit = |(row, value)| each(nulls.is_none_or(|n| n.is_valid(row)).then_some(value));
-    if width == 4 {
-        let values = data.buffer::<i32>(0)[..data.len()].iter();
-        values
-            .map(|&value| value.into())
-            .enumerate()
-            .for_each(&mut visit);
-    } else {
-        let values = data.buffer::<i64>(0)[..data.len()].iter();
-        values.copied().enumerate().for_each(&mut visit);
-    }
-}
-
 /// One column of a row group, of the variant that its [`Kind`] names.
-pub(super) enum Column<'a> {
-    Bytes(Values<&'a [u8]>),
-    Integers(Values<i64>),
+pub(super) enum Column {
+    Bytes(Texts),
+    Integers(Integers),
     Other(Vec<ArrayRef>),
 }
 
-impl<'a> Column<'a> {
-    pub(super) fn of_arrays(kind: Kind, arrays: &[&'a ArrayRef]) -> Self {
+impl Column {
+    pub(super) fn of_arrays(kind: Kind, arrays: &[&ArrayRef]) -> Self {
         let rows = arrays.iter().map(|array| array.len()).sum();
         match kind {
             Kind::Bytes => {
-                let mut values = Values::with_capacity(rows);
-                for array in arrays {
-                    (array.as_binary_view().iter()).for_each(|value| values.push(value));
+                let arrays = || arrays.iter().map(|array| array.as_binary_view());
+                let bytes = arrays().map(|array| array.total_bytes_len()).sum();
+                let mut values = Texts::with_capacity(rows, bytes);
+                for array in arrays() {
+                    let views = Views::new(array);
+                    (0..array.len()).for_each(|row| values.push(views.get(row)));
                 }
                 Self::Bytes(values)
             }
             Kind::Integer(width) => {
-                let mut values = Values::with_capacity(rows);
+                let mut values = Integers::with_capacity(rows);
                 for array in arrays {
-                    each_integer(array.as_ref(), width, |value| values.push(value));
+                    let (bytes, nulls) = integer_parts(array.as_ref(), width);
+                    let all = bytes.chunks_exact(width);
+                    match nulls {
+                        None => values.extend(width, all),
+                        Some(nulls) => (all.zip(&nulls))
+                            .for_each(|(value, valid)| values.push(width, valid.then_some(value))),
+                    }
                 }
                 Self::Integers(values)
             }
@@ -210,16 +207,16 @@ impl Encoder {
     }
 
     /// Encodes `rows` rows, taking one column at a time.
-    pub(super) fn encode<'a>(
+    pub(super) fn encode(
         &self,
         rows: usize,
-        columns: impl IntoIterator<Item = Column<'a>>,
+        columns: impl IntoIterator<Item = Column>,
     ) -> Result<RowGroup> {
         let mut chunks = Vec::with_capacity(self.leaves.len());
         for (index, ((leaf, library), column)) in self.leaves.iter().zip(columns).enumerate() {
             match column {
-                Column::Bytes(values) => chunks.push(self.own_chunk(&values, leaf)?),
-                Column::Integers(values) => chunks.push(self.own_chunk(&values, leaf)?),
+                Column::Bytes(values) => chunks.push(self.own_chunk(values, leaf)?),
+                Column::Integers(values) => chunks.push(self.own_chunk(values, leaf)?),
                 Column::Other(arrays) => {
                     let mut writers = library.create_column_writers(0)?;
                     for array in &arrays {
@@ -237,11 +234,7 @@ impl Encoder {
         Ok(RowGroup { chunks, rows })
     }
 
-    fn own_chunk<T: chunk::Value>(
-        &self,
-        values: &Values<T>,
-        leaf: &ColumnDescPtr,
-    ) -> Result<Chunk> {
+    fn own_chunk<P: Present>(&self, values: Values<P>, leaf: &ColumnDescPtr) -> Result<Chunk> {
         let encode = |page: &mut Vec<u8>| chunk::encode(values, leaf, self.compression, page);
         let (bytes, result) = PAGE.with_borrow_mut(encode)?;
         Ok(Chunk::Own(bytes, result))

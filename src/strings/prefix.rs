@@ -1,0 +1,121 @@
+//! One value, handled in pieces of a fixed size.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+
+/// Nearly every domain ends within this.
+pub(crate) const HEAD_BYTES: usize = 32;
+
+/// A value, and whatever follows it in memory.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Prefix<'a> {
+    pub(crate) onward: &'a [u8],
+    pub(crate) length: usize,
+}
+
+impl<'a> Prefix<'a> {
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> &'a [u8] {
+        &self.onward[..self.length]
+    }
+
+    /// Quickest where most values have at most `PIECE` bytes.
+    #[inline(always)]
+    pub(crate) fn append_to<const PIECE: usize>(self, out: &mut Vec<u8>) {
+        match self.onward.first_chunk::<PIECE>() {
+            Some(piece) if self.length <= PIECE => {
+                let end = out.len() + self.length;
+                out.extend_from_slice(piece);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(self.bytes()),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn comparable(self) -> Comparable<'a> {
+        const ONES_THEN_ZEROS: &[u8] = [[0xFF; HEAD_BYTES], [0; HEAD_BYTES]].as_flattened();
+        let words = |bytes: &[u8]| -> [u64; HEAD_BYTES / 8] {
+            let (words, _) = bytes[..HEAD_BYTES].as_chunks();
+            std::array::from_fn(|word| u64::from_le_bytes(words[word]))
+        };
+        let bytes = self.bytes();
+        let head = if self.onward.len() >= HEAD_BYTES {
+            let kept = words(&ONES_THEN_ZEROS[HEAD_BYTES.saturating_sub(self.length)..]);
+            let found = words(self.onward);
+            std::array::from_fn(|word| found[word] & kept[word])
+        } else {
+            words(&padded(bytes))
+        };
+        Comparable { head, bytes }
+    }
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; HEAD_BYTES] {
+    let mut padded = [0; HEAD_BYTES];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    padded
+}
+
+/// A value that is equal and ordered as its bytes are.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Comparable<'a> {
+    /// The first bytes, with zeros for those that the value lacks.
+    head: [u64; HEAD_BYTES / 8],
+    pub(crate) bytes: &'a [u8],
+}
+
+impl Comparable<'_> {
+    #[inline(always)]
+    fn half(&self, first_word: usize) -> u128 {
+        let word = |at: usize| u128::from(self.head[first_word + at].swap_bytes());
+        word(0) << 64 | word(1)
+    }
+
+    /// True only if this is the lesser, and nearly always then.
+    #[inline(always)]
+    pub(crate) fn begins_below(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.half(0), other.half(0));
+        (ours < theirs) | (ours == theirs) & (self.half(2) < other.half(2))
+    }
+}
+
+impl PartialEq for Comparable<'_> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let words = self.head.iter().zip(&other.head);
+        let lengths = (self.bytes.len() ^ other.bytes.len()) as u64;
+        words.fold(lengths, |differing, (a, b)| differing | a ^ b) == 0
+            && (self.bytes.len() <= HEAD_BYTES
+                || self.bytes[HEAD_BYTES..] == other.bytes[HEAD_BYTES..])
+    }
+}
+
+impl Eq for Comparable<'_> {}
+
+impl Hash for Comparable<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.head.iter().for_each(|&word| state.write_u64(word));
+        if self.bytes.len() > HEAD_BYTES {
+            state.write(&self.bytes[HEAD_BYTES..]);
+        }
+    }
+}
+
+impl Ord for Comparable<'_> {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.half(0).cmp(&other.half(0)))
+            .then_with(|| self.half(2).cmp(&other.half(2)))
+            .then_with(|| self.bytes.cmp(other.bytes))
+    }
+}
+
+impl PartialOrd for Comparable<'_> {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

@@ -1,0 +1,57 @@
+//! Lets `domain(url)`, `tld(url)` and their kin in one query share one parse of each host.
+
+use std::cell::Cell;
+use std::sync::{Arc, Weak};
+
+use arrow::array::Array;
+
+use crate::error::Result;
+use crate::udf::arrays::map_rows;
+use crate::udf::function::Kernel;
+use crate::udf::options::Options;
+use crate::url::SuffixList;
+use crate::url::domain::{Cuts, Name};
+
+thread_local! {
+    /// A batch's expressions are evaluated one after another, on one thread.
+    static LAST: Cell<Option<Parsed>> = const { Cell::new(None) };
+}
+
+struct Parsed {
+    /// Keeps no text alive, and yet keeps any other array from getting this address.
+    input: Weak<dyn Array>,
+    list: SuffixList,
+    cuts: Vec<Cuts>,
+}
+
+/// A kernel that gives one `part` of each host.
+pub(super) fn part_kernel(
+    options: &Options,
+    part: impl for<'a> Fn(&Name<'a>) -> Option<&'a str> + Send + Sync + 'static,
+) -> Result<Kernel> {
+    let list = options.suffix_list()?;
+    Ok(Arc::new(move |input| {
+        let this = Arc::downgrade(input);
+        let is_same = |last: &Parsed| last.input.ptr_eq(&this) && last.list == list;
+        let (output, cuts) = match LAST.take().filter(is_same) {
+            Some(Parsed { cuts, .. }) => {
+                let output = map_rows(input, |row, url, scratch| {
+                    part(&Name::at(url, cuts[row], &list, scratch)?)
+                });
+                (output, cuts)
+            }
+            None => {
+                let mut cuts = vec![Cuts::default(); input.len()];
+                let output = map_rows(input, |row, url, scratch| {
+                    let found = Cuts::of(url, &list);
+                    cuts[row] = found;
+                    part(&Name::at(url, found, &list, scratch)?)
+                });
+                (output, cuts)
+            }
+        };
+        let (input, list) = (this, list.clone());
+        LAST.set(Some(Parsed { input, list, cuts }));
+        output
+    }))
+}

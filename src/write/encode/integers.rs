@@ -1,0 +1,99 @@
+//! Pages of integers.
+
+use arrow::array::Array;
+use arrow::buffer::{Buffer, NullBuffer};
+use parquet::basic::{Encoding, Type};
+use parquet::file::statistics::Statistics;
+
+use super::bits;
+use super::values::{Present, Values, bounds};
+
+pub(in crate::write) type Integers = Values<Vec<i64>>;
+
+/// The bytes and NULLs of an array whose kind is `Integer(width)`.
+pub(in crate::write) fn integer_parts(
+    array: &dyn Array,
+    width: usize,
+) -> (Buffer, Option<NullBuffer>) {
+    let data = array.to_data();
+    let bytes = data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width);
+    let nulls = data.nulls().filter(|nulls| nulls.null_count() > 0);
+    (bytes, nulls.cloned())
+}
+
+impl Integers {
+    pub(in crate::write) fn with_capacity(rows: usize) -> Self {
+        Self::new(Vec::with_capacity(rows))
+    }
+
+    /// Takes each value as the `width` bytes with which its slice begins.
+    #[inline(always)]
+    pub(in crate::write) fn extend<'a>(
+        &mut self,
+        width: usize,
+        values: impl Iterator<Item = &'a [u8]>,
+    ) {
+        fn first<const WIDTH: usize>(bytes: &[u8]) -> [u8; WIDTH] {
+            bytes.first_chunk().copied().unwrap_or([0; WIDTH])
+        }
+        let present = &mut self.present;
+        match width {
+            4 => present.extend(values.map(|bytes| i64::from(i32::from_ne_bytes(first(bytes))))),
+            _ => present.extend(values.map(|bytes| i64::from_ne_bytes(first(bytes)))),
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::write) fn push(&mut self, width: usize, value: Option<&[u8]>) {
+        match value {
+            Some(bytes) => self.extend(width, [bytes].into_iter()),
+            None => self.push_null(),
+        }
+    }
+}
+
+impl Present for Vec<i64> {
+    type Value<'a> = i64;
+
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn values(&self) -> impl Iterator<Item = i64> {
+        self.iter().copied()
+    }
+
+    fn write_plain(values: &[i64], physical: Type, page: &mut Vec<u8>) {
+        match physical {
+            Type::INT32 => page.extend(values.iter().flat_map(|&v| (v as i32).to_le_bytes())),
+            _ => page.extend(values.iter().flat_map(|value| value.to_le_bytes())),
+        }
+    }
+
+    fn statistics(bounds: Option<[i64; 2]>, nulls: u64, physical: Type) -> Statistics {
+        let (min, max) = bounds.map(|[min, max]| (min, max)).unzip();
+        let narrow = |bound: Option<i64>| bound.map(|bound| bound as i32);
+        match physical {
+            Type::INT32 => Statistics::int32(narrow(min), narrow(max), None, Some(nulls), false),
+            _ => Statistics::int64(min, max, None, Some(nulls), false),
+        }
+    }
+
+    fn direct_page<'a>(
+        &'a mut self,
+        nulls: u64,
+        physical: Type,
+        page: &'a mut Vec<u8>,
+    ) -> (&'a [u8], Encoding, Statistics) {
+        // Wider steps would save nothing, and could overflow, which readers handle differently.
+        let widest = if physical == Type::INT32 { 30 } else { 54 };
+        let bounds = bounds(self.values());
+        let statistics = Self::statistics(bounds, nulls, physical);
+        if bounds.is_none_or(|[min, max]| bits::width_of(max.abs_diff(min)) > widest) {
+            Self::write_plain(self, physical, page);
+            return (page, Encoding::PLAIN, statistics);
+        }
+        bits::delta(page, self);
+        (page, Encoding::DELTA_BINARY_PACKED, statistics)
+    }
+}

@@ -1,0 +1,144 @@
+//! Pages of text, or of other bytes.
+
+use parquet::basic::{Encoding, Type};
+use parquet::data_type::ByteArray;
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+use super::bits;
+use super::values::{Present, Values};
+use crate::strings::{Comparable, HEAD_BYTES, Prefix};
+
+/// Longer bounds are cut, as the footer holds two for each chunk.
+const BOUND_BYTES: usize = 64;
+
+/// Most URLs end within this.
+const LONG_PIECE: usize = 96;
+
+pub(in crate::write) type Texts = Values<Joined>;
+
+/// Values one after another, as their page will hold them.
+pub(in crate::write) struct Joined {
+    bytes: Vec<u8>,
+    /// Left free before the first value, for the levels and lengths with which the page begins.
+    room: usize,
+    lengths: Vec<i64>,
+    are_short: bool,
+}
+
+impl Texts {
+    /// For at most `rows` values, of about `bytes` in all.
+    pub(in crate::write) fn with_capacity(rows: usize, bytes: usize) -> Self {
+        // A length takes at most 34 bits with its share of a block's header, and a level three.
+        let room = 5 * rows + 256;
+        let mut joined = Vec::with_capacity(room + bytes + LONG_PIECE);
+        joined.resize(room, 0);
+        Self::new(Joined {
+            bytes: joined,
+            room,
+            lengths: Vec::with_capacity(rows),
+            are_short: bytes <= rows * HEAD_BYTES,
+        })
+    }
+
+    #[inline(always)]
+    pub(in crate::write) fn push(&mut self, value: Option<Prefix>) {
+        let Some(value) = value else {
+            return self.push_null();
+        };
+        let joined = &mut self.present;
+        joined.lengths.push(value.length as i64);
+        match joined.are_short {
+            true => value.append_to::<HEAD_BYTES>(&mut joined.bytes),
+            false => value.append_to::<LONG_PIECE>(&mut joined.bytes),
+        }
+    }
+}
+
+impl Joined {
+    fn bounds(&self) -> Option<[Comparable<'_>; 2]> {
+        let mut values = self.values();
+        let [mut min, mut max] = [values.next()?; 2];
+        for value in values {
+            if !(min.begins_below(&value) & value.begins_below(&max)) {
+                std::hint::cold_path();
+                (min, max) = (min.min(value), max.max(value));
+            }
+        }
+        Some([min, max])
+    }
+}
+
+impl Present for Joined {
+    type Value<'a> = Comparable<'a>;
+
+    fn count(&self) -> usize {
+        self.lengths.len()
+    }
+
+    fn values(&self) -> impl Iterator<Item = Comparable<'_>> {
+        let mut rest = &self.bytes[self.room..];
+        self.lengths.iter().map(
+            #[inline(always)]
+            move |&length| {
+                let (onward, length) = (rest, length as usize);
+                rest = &rest[length..];
+                Prefix { onward, length }.comparable()
+            },
+        )
+    }
+
+    fn write_plain(values: &[Comparable], _: Type, page: &mut Vec<u8>) {
+        for value in values {
+            page.extend_from_slice(&(value.bytes.len() as u32).to_le_bytes());
+            page.extend_from_slice(value.bytes);
+        }
+    }
+
+    fn statistics(bounds: Option<[Comparable; 2]>, nulls: u64, _: Type) -> Statistics {
+        let bounds = bounds.map(|[min, max]| (min.bytes, max.bytes));
+        let exact = bounds.map(|(min, max)| (min.len() <= BOUND_BYTES, max.len() <= BOUND_BYTES));
+        let (min_exact, max_exact) = exact.unwrap_or_default();
+        let cut = bounds.and_then(|(min, max)| Some((lower_bound(min), upper_bound(max)?)));
+        let (min, max) = cut
+            .map(|(min, max)| (ByteArray::from(min), max.into()))
+            .unzip();
+        let statistics = ValueStatistics::new(min, max, None, Some(nulls), false);
+        let known = statistics.min_opt().is_some();
+        let statistics = statistics.with_min_is_exact(known && min_exact);
+        Statistics::ByteArray(statistics.with_max_is_exact(known && max_exact))
+    }
+
+    /// With the lengths apart, the compressor has less to read, and finds longer matches.
+    fn direct_page<'a>(
+        &'a mut self,
+        nulls: u64,
+        physical: Type,
+        page: &'a mut Vec<u8>,
+    ) -> (&'a [u8], Encoding, Statistics) {
+        let statistics = Self::statistics(self.bounds(), nulls, physical);
+        if self.lengths.is_empty() {
+            return (page, Encoding::PLAIN, statistics);
+        }
+        bits::delta(page, &self.lengths);
+        let whole = &mut self.bytes[self.room - page.len()..];
+        whole[..page.len()].copy_from_slice(page);
+        (whole, Encoding::DELTA_LENGTH_BYTE_ARRAY, statistics)
+    }
+}
+
+fn lower_bound(min: &[u8]) -> Vec<u8> {
+    let starts_character = |&end: &usize| min.get(end).is_none_or(|byte| byte & 0xC0 != 0x80);
+    let end = (0..=min.len().min(BOUND_BYTES))
+        .rev()
+        .find(starts_character);
+    min[..end.unwrap_or(0)].to_vec()
+}
+
+/// Raising an ASCII character keeps the bound valid UTF-8.
+fn upper_bound(max: &[u8]) -> Option<Vec<u8>> {
+    if max.len() <= BOUND_BYTES {
+        return Some(max.to_vec());
+    }
+    let last = max[..BOUND_BYTES].iter().rposition(|&byte| byte < 0x7F)?;
+    Some([&max[..last], &[max[last] + 1]].concat())
+}

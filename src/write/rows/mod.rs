@@ -1,0 +1,186 @@
+//! Rows packed into bytes, so that moving one to its directory, or to disk, is one copy.
+//!
+//! A row is its directory's number, the end of each field of varying length, a NULL bit for each
+//! integer, the integers, and then the fields of varying length. Types other than text and
+//! integers are such fields, in Arrow's row format.
+
+mod pack;
+mod sort;
+#[cfg(test)]
+mod tests;
+mod unpack;
+
+use arrow::compute::SortOptions;
+use arrow::datatypes::SchemaRef;
+use arrow::row::{RowConverter, SortField};
+
+use super::encode::Kind;
+use crate::error::Result;
+use crate::prefetch::prefetch_row;
+use crate::strings::{Comparable, Prefix};
+
+const WORD: usize = 4;
+/// Set in the end of a field that is NULL.
+const NULL: u32 = 1 << 31;
+/// Set in the end of a field that holds only where its value lies, within an earlier field: a
+/// start in the low half of one word, and a length in the high half. So a page that was cut from
+/// a URL is not kept twice.
+const BORROWED: u32 = 1 << 30;
+const POSITION: u32 = BORROWED - 1;
+
+enum Field {
+    Bytes {
+        slot: usize,
+    },
+    Integer {
+        width: usize,
+        offset: usize,
+        bit: usize,
+    },
+    Other {
+        slot: usize,
+        converter: RowConverter,
+    },
+}
+
+/// What orders rows in the output.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct SortKey<'a> {
+    directory: u32,
+    is_null: bool,
+    bytes: Comparable<'a>,
+}
+
+pub(super) struct RowFormat {
+    schema: SchemaRef,
+    fields: Vec<Field>,
+    slots: usize,
+    /// The bytes before the first field of varying length.
+    fixed: usize,
+    key_slot: Option<usize>,
+    /// Makes an extra, last field to sort by, unless one text column is all the order.
+    key_maker: Option<(Vec<usize>, RowConverter)>,
+}
+
+#[inline]
+fn word(row: &[u8], index: usize) -> u32 {
+    let mut bytes = [0; WORD];
+    bytes.copy_from_slice(&row[index * WORD..][..WORD]);
+    u32::from_le_bytes(bytes)
+}
+
+#[inline]
+pub(super) fn directory_of(row: &[u8]) -> u32 {
+    word(row, 0)
+}
+
+impl RowFormat {
+    /// `order` holds the indices of the columns to sort by.
+    pub(super) fn new(schema: SchemaRef, order: Vec<usize>) -> Result<Self> {
+        let kinds: Vec<_> = schema
+            .fields()
+            .iter()
+            .map(|f| Kind::of(f.data_type()))
+            .collect();
+        let own_key = matches!(order[..], [only] if kinds[only] == Kind::Bytes);
+        let needs_key = !order.is_empty() && !own_key;
+        let integers = kinds
+            .iter()
+            .filter(|kind| matches!(kind, Kind::Integer(_)))
+            .count();
+        let slots = kinds.len() - integers + usize::from(needs_key);
+        let sort_field = |index: &usize| {
+            let options = SortOptions::default().nulls_last();
+            SortField::new_with_options(Kind::working_type(&schema.fields()[*index]), options)
+        };
+
+        let (mut slot, mut bit) = (0, (1 + slots) * WORD * 8);
+        let mut offset = (bit + integers).div_ceil(8);
+        let mut fields = Vec::new();
+        for (index, kind) in kinds.iter().enumerate() {
+            fields.push(match *kind {
+                Kind::Bytes => Field::Bytes { slot },
+                Kind::Integer(width) => Field::Integer { width, offset, bit },
+                Kind::Other => Field::Other {
+                    slot,
+                    converter: RowConverter::new(vec![sort_field(&index)])?,
+                },
+            });
+            match *kind {
+                Kind::Integer(width) => (offset, bit) = (offset + width, bit + 1),
+                _ => slot += 1,
+            }
+        }
+        let key_slot = order.first().map(|&first| match fields[first] {
+            Field::Bytes { slot } if own_key => slot,
+            _ => slots - 1,
+        });
+        let converter =
+            needs_key.then(|| RowConverter::new(order.iter().map(sort_field).collect()));
+        Ok(Self {
+            key_maker: converter.transpose()?.map(|converter| (order, converter)),
+            schema,
+            fields,
+            slots,
+            fixed: offset,
+            key_slot,
+        })
+    }
+
+    /// The rows that stand one after another in `bytes`.
+    pub(super) fn rows<'a>(
+        &self,
+        mut bytes: &'a [u8],
+    ) -> impl Iterator<Item = Prefix<'a>> + use<'a> {
+        const AHEAD: usize = 1 << 10;
+        let (slots, fixed) = (self.slots, self.fixed);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if bytes.is_empty() {
+                    return None;
+                }
+                prefetch_row(bytes, AHEAD);
+                let length = match slots {
+                    0 => fixed,
+                    last => (word(bytes, last) & POSITION) as usize,
+                };
+                let onward = bytes;
+                bytes = &bytes[length..];
+                Some(Prefix { onward, length })
+            },
+        )
+    }
+
+    /// Here and below, `row` may run on past its end, which makes short fields quicker to read.
+    #[inline(always)]
+    fn slot<'a>(&self, row: &'a [u8], slot: usize) -> Option<Prefix<'a>> {
+        let start = match slot {
+            0 => self.fixed,
+            _ => (word(row, slot) & POSITION) as usize,
+        };
+        let end = word(row, slot + 1);
+        if end & NULL != 0 {
+            return None;
+        }
+        let (start, length) = match end & BORROWED {
+            0 => (start, end as usize - start),
+            _ => {
+                let place = word(&row[start..], 0);
+                (usize::from(place as u16), (place >> 16) as usize)
+            }
+        };
+        let onward = &row[start..];
+        Some(Prefix { onward, length })
+    }
+
+    #[inline(always)]
+    pub(super) fn sort_key<'a>(&self, row: &'a [u8]) -> SortKey<'a> {
+        let key = self.key_slot.and_then(|slot| self.slot(row, slot));
+        SortKey {
+            directory: directory_of(row),
+            is_null: key.is_none(),
+            bytes: key.unwrap_or_default().comparable(),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! From sorted rows to the columns of a row group.
+
+use super::{Field, RowFormat};
+use crate::error::Result;
+use crate::prefetch::prefetch_row;
+use crate::strings::Prefix;
+use crate::write::encode::{Column, Integers, Texts};
+
+/// Few enough to stay in the processor's fastest cache, with those that come next.
+const ROWS_AT_ONCE: usize = 32;
+/// Rows that are measured to guess a column's size.
+const SAMPLED_ROWS: usize = 16;
+
+#[inline]
+fn has_bit(row: &[u8], bit: usize) -> bool {
+    row[bit / 8] >> (bit % 8) & 1 == 1
+}
+
+impl RowFormat {
+    pub(in crate::write) fn columns(&self, rows: &[Prefix]) -> Result<Vec<Column>> {
+        let packed = rows.iter().map(|row| row.length).sum();
+        let start = |field: &Field| {
+            Ok(match *field {
+                Field::Bytes { slot } => Column::Bytes(Texts::with_capacity(
+                    rows.len(),
+                    self.likely_bytes(rows, slot, packed),
+                )),
+                Field::Integer { .. } => Column::Integers(Integers::with_capacity(rows.len())),
+                Field::Other {
+                    slot,
+                    ref converter,
+                } => {
+                    let parser = converter.parser();
+                    let fields = rows.iter().map(|row| self.slot(row.onward, slot));
+                    let parsed =
+                        fields.map(|field| parser.parse(field.unwrap_or_default().bytes()));
+                    Column::Other(converter.convert_rows(parsed)?)
+                }
+            })
+        };
+        let mut columns = self.fields.iter().map(start).collect::<Result<Vec<_>>>()?;
+        // Sorted rows lie far apart, so each is fetched once for all its columns, and early.
+        let mut later = rows.iter().skip(ROWS_AT_ONCE);
+        for rows in rows.chunks(ROWS_AT_ONCE) {
+            let next = later.by_ref().take(ROWS_AT_ONCE);
+            next.for_each(|row| prefetch_row(row.onward, 0));
+            let rows = || rows.iter().map(|row| row.onward);
+            for (field, column) in self.fields.iter().zip(&mut columns) {
+                match (field, column) {
+                    (&Field::Bytes { slot }, Column::Bytes(values)) => {
+                        for row in rows() {
+                            values.push(self.slot(row, slot));
+                        }
+                    }
+                    (&Field::Integer { width, offset, bit }, Column::Integers(values)) => {
+                        if rows().any(|row| has_bit(row, bit)) {
+                            for row in rows() {
+                                values.push(width, (!has_bit(row, bit)).then(|| &row[offset..]));
+                            }
+                        } else {
+                            values.extend(width, rows().map(|row| &row[offset..]));
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(columns)
+    }
+
+    /// A little more than a field takes in these rows, which are `packed` bytes in all.
+    fn likely_bytes(&self, rows: &[Prefix], slot: usize, packed: usize) -> usize {
+        let sampled = rows
+            .iter()
+            .step_by(rows.len().div_ceil(SAMPLED_ROWS).max(1));
+        let lengths = sampled.map(|row| self.slot(row.onward, slot).unwrap_or_default().length);
+        let mut lengths: Vec<_> = lengths.collect();
+        lengths.sort_unstable();
+        let median = lengths.get(lengths.len() / 2).unwrap_or(&0);
+        (median * rows.len() * 3 / 2).min(packed)
+    }
+}
