@@ -20,7 +20,7 @@ use datafusion::physical_plan::{
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::groups::{Batches, Groups};
+use super::groups::{Emitted, Groups};
 use crate::monitor::lock;
 
 type Output = BoxStream<'static, Result<RecordBatch>>;
@@ -209,11 +209,10 @@ impl Stage {
 }
 
 /// The batches, whose memory stays reserved until the last is taken.
-fn holding(batches: Batches, reservation: MemoryReservation) -> Output {
-    let next = async |(mut batches, reservation): (Batches, _)| {
-        Some((batches.next()?, (batches, reservation)))
-    };
-    stream::unfold((batches, reservation), next).boxed()
+fn holding(emitted: Emitted, reservation: MemoryReservation) -> Output {
+    reservation.resize(emitted.memory.min(reservation.size()));
+    let held = (emitted.batches, reservation);
+    stream::unfold(held, async |mut held| Some((held.0.next()?, held))).boxed()
 }
 
 /// A running stream as the input of a plan.

@@ -12,7 +12,11 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, aggreg
 
 use super::keys::Keys;
 
-pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+pub(super) struct Emitted {
+    pub(super) batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
+    /// In use until the last batch is taken.
+    pub(super) memory: usize,
+}
 
 pub(super) struct Groups {
     key: Arc<dyn PhysicalExpr>,
@@ -111,12 +115,12 @@ impl Groups {
         Ok(RecordBatch::try_new(self.state_schema.clone(), columns)?)
     }
 
-    pub(super) fn into_states(self, rows: usize) -> Result<Batches> {
+    pub(super) fn into_states(self, rows: usize) -> Result<Emitted> {
         let schema = Arc::clone(&self.state_schema);
         self.emit(schema, rows, |accumulator| accumulator.state(EmitTo::All))
     }
 
-    pub(super) fn into_results(self, rows: usize) -> Result<Batches> {
+    pub(super) fn into_results(self, rows: usize) -> Result<Emitted> {
         let schema = Arc::clone(&self.output_schema);
         self.emit(schema, rows, |accumulator| {
             Ok(vec![accumulator.evaluate(EmitTo::All)?])
@@ -124,11 +128,13 @@ impl Groups {
     }
 
     fn emit(
-        self,
+        mut self,
         schema: SchemaRef,
         rows: usize,
         columns_of: impl Fn(&mut dyn GroupsAccumulator) -> Result<Vec<ArrayRef>>,
-    ) -> Result<Batches> {
+    ) -> Result<Emitted> {
+        self.keys.seal();
+        let memory = self.memory();
         let mut columns = Vec::new();
         if self.len() > 0 {
             for mut aggregate in self.aggregates {
@@ -136,12 +142,13 @@ impl Groups {
             }
         }
         let keys = self.keys.into_arrays(rows).enumerate();
-        Ok(Box::new(keys.map(move |(index, keys)| {
+        let batches = Box::new(keys.map(move |(index, keys)| {
             let keys: ArrayRef = Arc::new(keys);
             let length = keys.len();
             let rest = columns.iter().map(|all| all.slice(index * rows, length));
             let columns = [keys].into_iter().chain(rest).collect();
             Ok(RecordBatch::try_new(Arc::clone(&schema), columns)?)
-        })))
+        }));
+        Ok(Emitted { batches, memory })
     }
 }

@@ -55,6 +55,12 @@ impl Keys {
         self.slots.capacity() * size_of::<u64>() + self.records.capacity()
     }
 
+    /// Frees what only numbering needs.
+    pub(super) fn seal(&mut self) {
+        self.slots = Vec::new();
+        self.records.shrink_to_fit();
+    }
+
     pub(super) fn has_room(&self) -> bool {
         self.records.len() < ROOMY_BYTES
     }
