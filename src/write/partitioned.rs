@@ -22,6 +22,8 @@ use crate::monitor::Phase;
 /// With this many, a range of ten million rows' table fits in the processor's cache.
 const MOST_RANGES: usize = 1024;
 const FEWEST_RANGES: usize = 16;
+/// Ranges begun or waiting, whose spilled rows the kernel fetches meanwhile.
+const QUEUED_A_THREAD: usize = 4;
 
 pub(super) struct Partitioned {
     encoder: Encoder,
@@ -130,15 +132,26 @@ impl Partitioned {
             append(&mut sink, encode(heap)?)?;
             sink.close()
         };
-        workers.in_order(usize::MAX, heaps.split_off(large), whole, Ok)?;
+        let window = QUEUED_A_THREAD * workers.threads();
+        let small = heaps.split_off(large).into_iter();
+        workers.in_order(window, small.inspect(Heap::read_ahead), whole, Ok)?;
 
-        for heap in heaps {
-            let pieces = splitter.pieces(heap)?;
-            let mut sink = staged.sink(&self.encoder, workers);
-            let window = 2 * workers.threads();
-            workers.in_order(window, pieces, encode, |groups| append(&mut sink, groups))?;
-            sink.close()?;
-        }
+        // One queue for all their pieces, so that threads encode one while the next is being cut.
+        let pieces = heaps
+            .into_iter()
+            .flat_map(|heap| match splitter.pieces(heap) {
+                Ok(pieces) => pieces.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            })
+            .map(|piece| piece.inspect(Heap::read_ahead));
+        let mut sink = staged.sink(&self.encoder, workers);
+        workers.in_order(
+            2 * workers.threads(),
+            pieces,
+            |piece| encode(piece?),
+            |groups| append(&mut sink, groups),
+        )?;
+        sink.close()?;
         staged.finish(rows, workers)
     }
 

@@ -71,6 +71,12 @@ impl Segment {
         }
     }
 
+    pub(super) fn read_ahead(&self) {
+        if let Self::Spilled(extent) = self {
+            extent.read_ahead();
+        }
+    }
+
     pub(super) fn load(&self, budget: &Budget) -> Result<Cow<'_, [u8]>> {
         match self {
             Self::Held(block) => Ok(Cow::Borrowed(&block.bytes)),
@@ -93,6 +99,10 @@ pub(super) struct Heap {
 }
 
 impl Heap {
+    pub(super) fn read_ahead(&self) {
+        self.segments.iter().for_each(Segment::read_ahead);
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
         self.segments.extend(other.segments);
         self.rows += other.rows;

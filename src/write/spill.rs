@@ -97,6 +97,23 @@ impl SpillFile {
 }
 
 impl Extent {
+    /// Has the kernel begin to fetch these bytes, if they have left its cache. A thread that waited
+    /// for each extent in turn would leave its core and the disk idle by turns.
+    pub(super) fn read_ahead(&self) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{Advice, fadvise};
+
+            // Linux cuts a request to the disk's read-ahead size, which is this by default.
+            const STEP: usize = 128 << 10;
+            for start in (0..self.stored).step_by(STEP) {
+                let length = std::num::NonZeroU64::new(STEP.min(self.stored - start) as u64);
+                let offset = self.offset + start as u64;
+                let _only_advice = fadvise(&self.file, offset, length, Advice::WillNeed);
+            }
+        }
+    }
+
     pub(super) fn read(&self) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.stored];
         self.file.read_exact_at(&mut bytes, self.offset)?;

@@ -11,6 +11,7 @@ use crate::error::Result;
 
 const SAMPLED_SEGMENTS: usize = 64;
 const SAMPLES_A_SEGMENT: usize = 32;
+const SEGMENTS_AHEAD: usize = 16;
 
 pub(super) struct Splitter<'a> {
     pub(super) format: &'a RowFormat,
@@ -88,21 +89,28 @@ impl Splitter<'_> {
     }
 
     fn sample(&self, heap: &Heap) -> Result<Vec<Vec<u8>>> {
-        let mut samples = Vec::new();
         // By bytes, since spilled segments are far larger than held ones.
         let stride = heap.bytes.div_ceil(SAMPLED_SEGMENTS);
         let mut passed = 0;
+        let mut chosen = Vec::new();
         for segment in &heap.segments {
             let weight = (passed + segment.len()).div_ceil(stride) - passed.div_ceil(stride);
             passed += segment.len();
             if weight > 0 {
-                let bytes = segment.load(self.budget)?;
-                let rows: Vec<_> = self.format.rows(&bytes).collect();
-                let step = rows.len().div_ceil(weight * SAMPLES_A_SEGMENT);
-                samples.extend(rows.iter().step_by(step).map(|row| row.bytes().to_vec()));
+                segment.read_ahead();
+                chosen.push((segment, weight));
             }
         }
-        Ok(samples)
+        let sample_segment = |(segment, weight): (&Segment, usize)| {
+            let bytes = segment.load(self.budget)?;
+            let rows: Vec<_> = self.format.rows(&bytes).collect();
+            let step = rows.len().div_ceil(weight * SAMPLES_A_SEGMENT);
+            let rows = rows.iter().step_by(step);
+            Ok(rows.map(|row| row.bytes().to_vec()).collect())
+        };
+        let sampled = || chosen.into_par_iter().map(sample_segment).collect();
+        let samples: Result<Vec<Vec<_>>> = self.workers.pool.install(sampled);
+        Ok(samples?.into_iter().flatten().collect())
     }
 
     /// The range `staying` gets the heap's own segments, and no copies of its rows.
@@ -119,7 +127,13 @@ impl Splitter<'_> {
         let deal_share = |segments: Vec<Segment>| {
             let mut scatter = Scatter::new(2 * pivots.len() + 1, self.budget);
             let mut kept = Heap::default();
-            for segment in segments {
+            let mut segments = segments.into_iter();
+            let first = segments.as_slice().iter().take(SEGMENTS_AHEAD);
+            first.for_each(Segment::read_ahead);
+            while let Some(segment) = segments.next() {
+                if let Some(later) = segments.as_slice().get(SEGMENTS_AHEAD - 1) {
+                    later.read_ahead();
+                }
                 self.workers.check_wanted()?;
                 for row in self.format.rows(&segment.load(self.budget)?) {
                     let key = self.format.sort_key(row.onward);
