@@ -33,6 +33,15 @@ pub(super) struct Blocks {
     json: Option<JsonStream>,
 }
 
+/// What a file has before its first row.
+pub(super) enum Beginning {
+    /// The file is delimited text with nothing in it.
+    Empty,
+    Delimited(Box<CsvLayout>),
+    /// The file is JSON or a log, whose rows need no layout.
+    Headerless,
+}
+
 fn window(pending: &[u8], length: usize) -> TextWindow<'_> {
     TextWindow {
         bytes: &pending[..length.min(pending.len())],
@@ -61,19 +70,20 @@ impl Blocks {
         Ok(blocks)
     }
 
-    /// Reads up to the first row. Returns None for a file that has no rows, and otherwise the
-    /// layout if the text is delimited.
+    /// Reads up to the first row.
     pub(super) fn begin(
         &mut self,
         format: InputFormat,
         options: &TextOptions,
-    ) -> Result<Option<Option<CsvLayout>>> {
-        match format {
-            InputFormat::Delimited => return Ok(self.read_header(options)?.map(Some)),
-            InputFormat::Json => self.begin_json()?,
-            _ => {}
-        }
-        Ok(Some(None))
+    ) -> Result<Beginning> {
+        Ok(match format {
+            InputFormat::Delimited => match self.read_header(options)? {
+                Some(layout) => Beginning::Delimited(Box::new(layout)),
+                None => Beginning::Empty,
+            },
+            InputFormat::Json => self.begin_json().map(|()| Beginning::Headerless)?,
+            _ => Beginning::Headerless,
+        })
     }
 
     /// If the rows that follow can be read from any one on, returns their dialect, and an offset

@@ -9,7 +9,7 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::blocks::Blocks;
+use super::blocks::{Beginning, Blocks};
 use super::bytes::resumed;
 use super::parse::TextSpec;
 use super::start::FileStart;
@@ -60,8 +60,10 @@ async fn cuts(file: &ListedFile, spec: &TextSpec, count: u64) -> Result<Vec<u64>
     let (whole, spec) = (file.clone(), spec.clone());
     let begin = move || -> Result<_> {
         let mut blocks = Blocks::open(&whole, stored, &spec.options)?;
-        let start = blocks.begin(spec.format, &spec.options)?;
-        Ok(start.and(blocks.seekable_rest()))
+        Ok(match blocks.begin(spec.format, &spec.options)? {
+            Beginning::Empty => None,
+            _ => blocks.seekable_rest(),
+        })
     };
     let Some((dialect, past_header)) = SpawnedTask::spawn_blocking(begin).await?? else {
         return Ok(Vec::new());

@@ -27,10 +27,10 @@ use datafusion::physical_plan::apply_expression_roots;
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::ObjectStore;
-use tokio::sync::mpsc;
+use tokio::sync::{OnceCell, mpsc};
 
 use super::block::TextBlock;
-use super::blocks::Blocks;
+use super::blocks::{Beginning, Blocks};
 use super::bytes::{self, ByteStream};
 use super::log_rows::pattern;
 use super::parse::{MappedLayout, ParsedBlock, Parser, TextSpec};
@@ -220,6 +220,7 @@ impl FileOpener for Opener {
         let (start, end) = file.range();
         let scan = Arc::new(FileScan {
             range: start..end,
+            lines_before: OnceCell::new(),
             projector: projection.make_projector(&self.parser.schema)?,
             file: ListedFile::new(Arc::clone(&self.store), self.url.clone(), file.object_meta),
             parser: Arc::clone(&self.parser),
@@ -235,6 +236,8 @@ struct FileScan {
     file: ListedFile,
     /// The stored bytes whose rows are read. Except on a cluster, that is all of them.
     range: Range<u64>,
+    /// Counting the lines before the range reads them, so it waits for the first bad row.
+    lines_before: OnceCell<u64>,
     parser: Arc<Parser>,
     projector: Projector,
     output: SchemaRef,
@@ -264,7 +267,10 @@ impl FileScan {
                 };
                 let (parsed, block) = parsing.await.map_err(Error::from)??;
                 if let Some(block) = block {
-                    scan.report(&parsed, &block, scan.lines_before().await?)?;
+                    let lines = scan
+                        .lines_before
+                        .get_or_try_init(|| scan.count_lines_before());
+                    scan.report(&parsed, &block, *lines.await?)?;
                 }
                 let batches = stream::iter(parsed.batches).map(Ok::<_, DataFusionError>);
                 Ok(Some((batches, (scan, receiver, cutter))))
@@ -278,10 +284,11 @@ impl FileScan {
         let spec = &self.parser.spec;
         let stored = Box::new(stored.take(self.range.end));
         let mut blocks = Blocks::open(&self.file, stored, &spec.options)?;
-        let Some(layout) = blocks.begin(spec.format, &spec.options)? else {
-            return Ok(());
+        let mapped = match blocks.begin(spec.format, &spec.options)? {
+            Beginning::Empty => return Ok(()),
+            Beginning::Delimited(layout) => Some(Arc::new(self.parser.map(*layout))),
+            Beginning::Headerless => None,
         };
-        let mapped = layout.map(|layout| Arc::new(self.parser.map(layout)));
         blocks.reaches_end = self.range.end == self.file.meta.size;
         if self.range.start > 0 {
             let requests = spec.blocks_ahead.clamp(1, MOST_REQUESTS);
@@ -315,8 +322,7 @@ impl FileScan {
         Ok((parsed, block))
     }
 
-    /// Counts the lines before the range. That reads them, so it is done only for a bad row.
-    async fn lines_before(&self) -> Result<u64> {
+    async fn count_lines_before(&self) -> Result<u64> {
         const STEP: u64 = 8 << 20;
         let (mut lines, mut after_return) = (0, false);
         for start in (0..self.range.start).step_by(STEP as usize) {
