@@ -1,29 +1,25 @@
 //! `--glue`, against moto's Glue on loopback.
 
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use super::engines::in_engines;
-use crate::support::{Running, Sandbox, lake_python};
-
-/// It chooses its own port, since another test could take a given one while Python starts.
-const MOTO: &str = "
-import signal
-from moto.server import ThreadedMotoServer
-server = ThreadedMotoServer('127.0.0.1', 0, verbose=False)
-server.start()
-print(server.get_host_and_port()[1], flush=True)
-signal.pause()";
+use crate::support::{Running, Sandbox, free_port, lake_python, wait_for_port};
 
 #[test]
 #[ignore = "needs Python with moto and pyiceberg"]
 fn the_glue_entry_follows_each_commit() {
     let sandbox = Sandbox::new();
-    let mut moto = sandbox.program(lake_python());
-    moto.args(["-c", MOTO]);
-    let mut moto = Running::of(moto.stdout(Stdio::piped()).stderr(Stdio::null()));
-    let mut lines = BufReader::new(moto.child().stdout.as_mut().unwrap()).lines();
-    let port = lines.next().expect("moto did not start").unwrap();
+    let (mut moto, port) = (sandbox.program(lake_python()), free_port());
+    moto.args([
+        "-m",
+        "moto.server",
+        "-H",
+        "127.0.0.1",
+        "-p",
+        &port.to_string(),
+    ]);
+    let _moto = Running::of(moto.stdout(Stdio::null()).stderr(Stdio::null()));
+    wait_for_port(port);
     let endpoint = format!("http://127.0.0.1:{port}");
     let urlake = |arguments: &str| {
         let variable = format!("AWS_ENDPOINT_URL_GLUE={endpoint}");
