@@ -68,6 +68,13 @@ impl Layout {
         names.filter(|name| !self.partition_by.contains(name))
     }
 
+    /// The indexes of the [`Self::order`] columns in `file_schema`.
+    pub(crate) fn sort_columns(&self, file_schema: &Schema) -> Result<Vec<usize>> {
+        self.order()
+            .map(|name| Ok(file_schema.index_of(name)?))
+            .collect()
+    }
+
     pub(crate) fn file_schema(&self, columns: &StoredSchema) -> Schema {
         let fields = columns.schema().fields().iter();
         let kept = fields.filter(|field| !self.is_only_in_directories(field.name()));

@@ -35,6 +35,15 @@ impl<'a> Prefix<'a> {
         }
     }
 
+    /// Copies the string to the start of `out`, where up to `PIECE` bytes may be overwritten.
+    #[inline(always)]
+    pub(crate) fn copy_to<const PIECE: usize>(self, out: &mut [u8]) {
+        match self.onward.first_chunk::<PIECE>() {
+            Some(piece) if self.length <= PIECE => out[..PIECE].copy_from_slice(piece),
+            _ => out[..self.length].copy_from_slice(self.bytes()),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn comparable(self) -> Comparable<'a> {
         const ONES_THEN_ZEROS: &[u8] = [[0xFF; HEAD_BYTES], [0; HEAD_BYTES]].as_flattened();

@@ -43,8 +43,7 @@ impl DirectoryWriter<'_> {
         work: impl Fn(T, &DirectoryWriter) -> Result<R> + Send + Sync + 'static,
     ) -> Result<(Vec<R>, Vec<DataFile>)> {
         let schema = Arc::new(definition.layout.file_schema(&definition.schema));
-        let order = definition.layout.order().map(|name| schema.index_of(name));
-        let order: Vec<_> = order.collect::<Result<_, _>>()?;
+        let order = definition.layout.sort_columns(&schema)?;
         let sort_fields = order.iter().map(|&column| {
             let data_type = ColumnKind::working_type(&schema.fields()[column]);
             SortField::new_with_options(data_type, SortOptions::default().nulls_last())

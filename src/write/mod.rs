@@ -20,7 +20,6 @@ mod plain;
 mod route;
 mod rows;
 mod scatter;
-#[cfg(feature = "cluster")]
 mod shuffle;
 mod sink;
 mod spill;
@@ -34,7 +33,7 @@ pub(crate) use exec::{WriteExec, receipts};
 pub(crate) use fit::{misfits, naming_dataset};
 pub(crate) use plain::{PlainFormat, compression_named_by, write_plain};
 #[cfg(feature = "cluster")]
-pub(crate) use shuffle::{BLOCK_SCHEMA, packed};
+pub(crate) use shuffle::{BLOCK_SCHEMA, SHUFFLE_FORMAT, packed};
 pub(crate) use spill::{SpillExtent, SpillFile};
 pub(crate) use style::{TextFormat, TextStyle};
 pub(crate) use text::TextWriter;

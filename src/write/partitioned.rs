@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
 use datafusion::common::runtime::JoinSet;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -14,14 +13,16 @@ use futures::TryStreamExt;
 
 use super::encode::{EncodedRowGroup, FileEncoder, ROWS_IN_GROUP};
 use super::route::{Partitioner, Seen};
-use super::rows::{RowFormat, directory_of, set_directory};
+use super::rows::{RowFormat, directory_of, rows_in};
 use super::scatter::{BLOCK_BYTES, MemoryBudget, Scatter, UnsortedRows};
+use super::shuffle;
 use super::sink::{PartitionKey, Sink, StagedFiles};
 use super::spill::SpillQuota;
 use super::split::Splitter;
 use super::workers::Workers;
 use crate::dataset::{DataFile, Layout};
 use crate::error::Result;
+use crate::memory::Prefix;
 use crate::runtime::Phase;
 
 /// With this many ranges, each range of a table of ten million rows fits in the processor's cache.
@@ -92,41 +93,19 @@ impl Partitioned {
         let mut seen = Seen::default();
         let mask = self.ranges - 1;
         while let Some(batch) = input.try_next().await? {
-            let push = |row: &[u8]| scatter.push(directory_of(row) as usize & mask, row);
-            if is_packed {
-                self.renumber(&batch, push)?;
+            let push = |row: Prefix| scatter.push(directory_of(row.onward) as usize & mask, row);
+            let rows = if is_packed {
+                shuffle::renumber(&batch, &self.partitioner, push)?
             } else {
                 let directories = self.partitioner.route(&batch, &mut seen)?;
                 self.format.pack(&batch, &directories, push)?;
-                self.budget.spill_quota.add_rows_read(batch.num_rows());
-            }
+                batch.num_rows()
+            };
+            self.budget.spill_quota.add_rows_read(rows);
             scatter.keep_to_budget()?;
             tokio::task::consume_budget().await;
         }
         Ok(scatter.finish())
-    }
-
-    /// Calls `each` with every row of `blocks`. The tasks that packed them each numbered the
-    /// partitions in their own order, so the rows are given this task's numbers.
-    fn renumber(&self, blocks: &RecordBatch, mut each: impl FnMut(&[u8])) -> Result<()> {
-        let partitions = blocks.column(0).as_string::<i32>();
-        let rows = blocks.column(2).as_binary::<i64>();
-        let mut copy = Vec::new();
-        for block in 0..blocks.num_rows() {
-            let first = self.partitioner.number(partitions.value(block))?;
-            for row in self.format.rows(rows.value(block)) {
-                let sent = directory_of(row.onward);
-                let own = first + self.partitioner.bucket_of(sent);
-                if own == sent {
-                    each(row.bytes());
-                } else {
-                    row.bytes().clone_into(&mut copy);
-                    set_directory(&mut copy, own);
-                    each(&copy);
-                }
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn encode(
@@ -202,13 +181,13 @@ impl Partitioned {
         let only = piece.only.as_ref().map(|row| self.format.sort_key(row));
         let rows = match only {
             Some(key) => blocks
-                .flat_map(|bytes| self.format.rows(bytes))
+                .flat_map(rows_in)
                 .filter(|row| self.format.sort_key(row.onward) == key)
                 .collect(),
             None => self.format.sorted(blocks, piece.rows),
         };
 
-        let mut groups = Vec::new();
+        let (mut groups, growth) = (Vec::new(), self.format.growth());
         let mut rest = &rows[..];
         while let Some(first) = rest.first() {
             let directory = directory_of(first.onward);
@@ -216,7 +195,7 @@ impl Partitioned {
             let even_share = in_directory.div_ceil(in_directory.div_ceil(ROWS_IN_GROUP));
             let mut bytes = 0;
             let fitting = rest[..even_share].iter().take_while(|row| {
-                bytes += row.length;
+                bytes += row.length + growth;
                 bytes <= group_bytes
             });
             let (group, later) = rest.split_at(fitting.count().max(1));

@@ -12,9 +12,13 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use super::spill::{SpillExtent, SpillFile, SpillQuota};
 use super::workers::WriteContext;
 use crate::error::{Error, Result};
-use crate::memory::{LINE_BYTES, prefetch_row};
+use crate::memory::{LINE_BYTES, Prefix, prefetch_row};
 
-pub(super) const BLOCK_BYTES: usize = 32 << 10;
+/// This is not a power of two, since the allocator would then lose a whole block in each of its pages
+/// to the page's header.
+pub(super) const BLOCK_BYTES: usize = 24 << 10;
+/// Rows are copied with one fixed-size copy of this many bytes if they fit.
+const ROW_PIECE: usize = 160;
 
 /// Up to this many blocks are spilled together, and are later read back with one call.
 const BLOCKS_IN_EXTENT: usize = 32;
@@ -162,17 +166,17 @@ impl Scatter {
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, range: usize, row: &[u8]) {
+    pub(super) fn push(&mut self, range: usize, row: Prefix) {
         let range = &mut self.ranges[range];
-        if range.open.bytes.capacity() - range.open.bytes.len() < row.len() {
-            let fresh = RowBlock::new(BLOCK_BYTES.max(row.len()), &self.budget);
+        if range.open.bytes.capacity() - range.open.bytes.len() < row.length.max(ROW_PIECE) {
+            let fresh = RowBlock::new(BLOCK_BYTES.max(row.length), &self.budget);
             let full = std::mem::replace(&mut range.open, fresh);
             if !full.bytes.is_empty() {
                 range.full.push(full);
                 self.full_blocks += 1;
             }
         }
-        range.open.bytes.extend_from_slice(row);
+        row.append_to::<ROW_PIECE>(&mut range.open.bytes);
         range.rows += 1;
         // Prefetch the memory where this range's next row will go.
         prefetch_row(&range.open.bytes, range.open.bytes.len() + LINE_BYTES);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::rows::{RowFormat, SortKey};
+use super::rows::{RowFormat, SortKey, rows_in};
 use super::scatter::{MemoryBudget, Scatter, StoredBlock, UnsortedRows};
 use super::workers::Workers;
 use crate::error::Result;
@@ -116,7 +116,7 @@ impl Splitter<'_> {
         }
         let sample_block = |(block, weight): (&StoredBlock, usize)| {
             let bytes = block.load(self.budget)?;
-            let rows: Vec<_> = self.format.rows(&bytes).collect();
+            let rows: Vec<_> = rows_in(&bytes).collect();
             let step = rows.len().div_ceil(weight * SAMPLES_A_BLOCK);
             let rows = rows.iter().step_by(step);
             Ok(rows.map(|row| row.bytes().to_vec()).collect())
@@ -154,7 +154,7 @@ impl Splitter<'_> {
                     later.read_ahead();
                 }
                 self.workers.check_wanted()?;
-                for row in self.format.rows(&block.load(self.budget)?) {
+                for row in rows_in(&block.load(self.budget)?) {
                     let key = self.format.sort_key(row.onward);
                     if staying.is_some_and(|range| key == pivots[range / 2]) {
                         kept.rows += 1;
@@ -164,7 +164,7 @@ impl Splitter<'_> {
                         Ok(equal) => 2 * equal + 1,
                         Err(above) => 2 * above,
                     };
-                    scatter.push(range, row.bytes());
+                    scatter.push(range, row);
                 }
                 if staying.is_some() {
                     kept.bytes += block.len();

@@ -6,7 +6,7 @@ use std::net::Ipv6Addr;
 
 use super::parts::{UrlParts, is_padding};
 use super::scratch::run_once;
-use super::window::{ByteWindow, WIDTH};
+use super::window::{ByteWindow, WIDTH, find};
 
 /// The full stop, and the three characters that international names accept in its place.
 pub(super) const DOTS: [char; 4] = ['.', '。', '．', '｡'];
@@ -23,6 +23,12 @@ pub fn host_in<'a>(url: &'a str, scratch: &'a mut String) -> Option<&'a str> {
         Some(host) => Some(&url[host.start..host.end]),
         None => Host::parse(url, scratch).map(|host| host.text),
     }
+}
+
+/// Guesses where the host of a web URL ends, for a caller that checks what it finds there.
+#[inline(always)]
+pub fn host_end(url: &[u8]) -> usize {
+    find(url, "https://".len(), &[b'/'..=b'/', b'?'..=b'?'])
 }
 
 /// Any host, found by the general rules.

@@ -79,7 +79,7 @@ pub use urlake_error::{Error, ErrorKind};
 pub mod internal {
     pub use crate::bucket::BucketMethod;
     pub use crate::domain::{Cuts, SplitHost, strip_suffix};
-    pub use crate::host::host_in;
+    pub use crate::host::{host_end, host_in};
     pub use crate::normal::{Base, canonical_in, normalize_in};
     pub use crate::parameters::{decoded_name, strip_in};
     pub use crate::routes::{PathSample, Router, learn};

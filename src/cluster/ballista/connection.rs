@@ -17,6 +17,7 @@ use super::MESSAGE_BYTES;
 use super::message::unseal;
 use crate::error::{Error, Result, causes};
 use crate::url::{EMBEDDED_LIST_DATE, embedded_list_digest};
+use crate::write::SHUFFLE_FORMAT;
 
 /// How long connecting is retried, in case the scheduler or an executor is still starting.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -26,11 +27,14 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const NO_EXECUTORS: &str =
     "it has no executors; start one with `urlake executor --scheduler URL`";
 
-/// Describes this build's version and suffix list. All processes of a cluster must agree on it, or
-/// one key could get two domains or two buckets. It travels as Ballista's job name.
+/// Describes this build's version, shuffle and suffix list. All processes of a cluster must agree on
+/// it, or rows could be misread, or one key get two buckets. It travels as Ballista's job name.
 pub(super) fn identity() -> String {
     let (version, digest) = (env!("CARGO_PKG_VERSION"), embedded_list_digest());
-    format!("urlake {version} with the suffix list of {EMBEDDED_LIST_DATE} ({digest:.12})")
+    format!(
+        "urlake {version} with the suffix list of {EMBEDDED_LIST_DATE} ({digest:.12}) and shuffle \
+         format {SHUFFLE_FORMAT}"
+    )
 }
 
 /// Refuses a caller whose identity differs from `own`. `role` names this process in the message.

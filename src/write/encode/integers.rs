@@ -41,27 +41,34 @@ impl Integers {
         Self::new(Vec::with_capacity(rows))
     }
 
-    /// Appends one value for each slice, read from the slice's first `width` bytes.
-    #[inline(always)]
-    pub(in crate::write) fn extend<'a>(
-        &mut self,
-        width: usize,
-        values: impl Iterator<Item = &'a [u8]>,
-    ) {
-        fn first<const WIDTH: usize>(bytes: &[u8]) -> [u8; WIDTH] {
-            bytes.first_chunk().copied().unwrap_or([0; WIDTH])
+    /// Appends the values of an array whose kind is `Integer(width)`.
+    pub(super) fn extend(&mut self, array: &dyn Array, width: usize) {
+        fn append(
+            all: &mut Integers,
+            values: impl Iterator<Item = i64>,
+            nulls: Option<NullBuffer>,
+        ) {
+            match nulls {
+                None => all.present.extend(values),
+                Some(nulls) => (values.zip(&nulls))
+                    .for_each(|(value, is_valid)| all.push(is_valid.then_some(value))),
+            }
         }
-        let present = &mut self.present;
+        let (bytes, nulls) = integer_parts(array, width);
         match width {
-            4 => present.extend(values.map(|bytes| i64::from(i32::from_ne_bytes(first(bytes))))),
-            _ => present.extend(values.map(|bytes| i64::from_ne_bytes(first(bytes)))),
+            4 => append(
+                self,
+                bytes.typed_data::<i32>().iter().map(|&it| it.into()),
+                nulls,
+            ),
+            _ => append(self, bytes.typed_data::<i64>().iter().copied(), nulls),
         }
     }
 
     #[inline(always)]
-    pub(in crate::write) fn push(&mut self, width: usize, value: Option<&[u8]>) {
+    pub(in crate::write) fn push(&mut self, value: Option<i64>) {
         match value {
-            Some(bytes) => self.extend(width, [bytes].into_iter()),
+            Some(value) => self.present.push(value),
             None => self.push_null(),
         }
     }

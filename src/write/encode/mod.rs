@@ -109,7 +109,7 @@ pub(super) enum ColumnValues {
 }
 
 impl ColumnValues {
-    fn into_arrays(self, data_type: &DataType) -> Result<Vec<ArrayRef>> {
+    pub(super) fn into_arrays(self, data_type: &DataType) -> Result<Vec<ArrayRef>> {
         let array = match self {
             Self::Bytes(values) => values.into_array(),
             Self::Integers(values) => values.into_array(data_type.primitive_width().unwrap_or(8)),
@@ -134,13 +134,7 @@ impl ColumnValues {
             ColumnKind::Integer(width) => {
                 let mut values = Integers::with_capacity(rows);
                 for array in arrays {
-                    let (bytes, nulls) = integer_parts(array.as_ref(), width);
-                    let all = bytes.chunks_exact(width);
-                    match nulls {
-                        None => values.extend(width, all),
-                        Some(nulls) => (all.zip(&nulls))
-                            .for_each(|(value, valid)| values.push(width, valid.then_some(value))),
-                    }
+                    values.extend(array.as_ref(), width);
                 }
                 Self::Integers(values)
             }
@@ -221,8 +215,7 @@ impl FileEncoder {
     /// An encoder for a dataset's files, whose footers say how their rows are sorted.
     pub(super) fn for_dataset(definition: &DatasetDefinition, settings: &Settings) -> Result<Self> {
         let schema = Arc::new(definition.layout.file_schema(&definition.schema));
-        let order = definition.layout.order().map(|name| schema.index_of(name));
-        let order = order.collect::<Result<Vec<_>, _>>()?;
+        let order = definition.layout.sort_columns(&schema)?;
         Self::new(schema, &order, definition.compression, settings)
     }
 

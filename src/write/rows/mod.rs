@@ -1,12 +1,15 @@
 //! Packs rows into bytes, so that moving a row to its directory, or to disk, is one copy.
 //!
-//! A row is its directory's number, the end of each field of varying length, a NULL bit for each
-//! integer, the integers, and then the fields of varying length. Types other than text and integers
-//! are such fields, in Arrow's row format.
+//! A row begins with words of four bytes: its directory's number, its length, and the place of each
+//! field of varying length. Then come its integers, and then those fields. Types other than text
+//! and integers are such fields, in Arrow's row format.
 //!
 //! The fields of varying length are numbered, and such a number is called a slot. `pack` makes the
-//! rows, `sort` orders them, and `unpack` turns them back into columns.
+//! rows, with `integer` and `borrow` to keep them small. `sort` orders them, and `unpack` turns
+//! them back into columns.
 
+mod borrow;
+mod integer;
 mod pack;
 mod sort;
 #[cfg(test)]
@@ -20,16 +23,20 @@ use arrow::row::{RowConverter, SortField};
 use super::encode::ColumnKind;
 use crate::dataset::Layout;
 use crate::error::Result;
-use crate::memory::{Comparable, Prefix, prefetch_row};
+use crate::memory::{Comparable, HEAD_BYTES, Prefix, prefetch_row};
 
 const WORD: usize = 4;
-/// This bit is set in a field's end offset if the field is NULL.
-const NULL: u32 = 1 << 31;
-/// This bit is set in a field's end offset if its value is a substring of an earlier field. The
-/// field then holds one word, with the start in the low half and the length in the high half. So a
-/// page that was cut from a URL is not kept twice.
-const BORROWED: u32 = 1 << 30;
-const POSITION: u32 = BORROWED - 1;
+
+// These are the indexes of the words with which a row begins.
+const DIRECTORY: usize = 0;
+const LENGTH: usize = 1;
+const FIRST_SLOT: usize = 2;
+
+/// The word of a slot whose value is NULL. No value begins where its row does.
+const NULL: u32 = 0;
+/// This bit is set in a slot's word if the value is too long or too far into the row for [`near`].
+/// The other bits are then the value's start, and its length is the word before that.
+const FAR: u32 = 1 << 31;
 
 enum PackedField {
     Bytes {
@@ -37,8 +44,6 @@ enum PackedField {
     },
     Integer {
         width: usize,
-        offset: usize,
-        bit: usize,
     },
     Other {
         slot: usize,
@@ -59,8 +64,6 @@ pub(super) struct RowFormat {
     schema: SchemaRef,
     fields: Vec<PackedField>,
     slots: usize,
-    /// The bytes before the first field of varying length.
-    fixed: usize,
     key_slot: Option<usize>,
     /// The sort columns, and the converter that encodes them as an extra, last field. It is None if
     /// there is no order, or if one text column is the whole order.
@@ -75,19 +78,70 @@ fn word(row: &[u8], index: usize) -> u32 {
 }
 
 #[inline]
+fn set_word(row: &mut [u8], index: usize, value: u32) {
+    row[index * WORD..][..WORD].copy_from_slice(&value.to_le_bytes());
+}
+
+/// Returns the word for a slot, with the value's start in the low half and its length in the high
+/// half, if they fit. Two slots may name the same bytes.
+#[inline(always)]
+fn near(start: usize, length: usize) -> Option<u32> {
+    (start < 1 << 16 && length < 1 << 15).then_some((length << 16 | start) as u32)
+}
+
+/// Returns the start of a slot's value, unless the slot's word is [`FAR`].
+#[inline(always)]
+fn near_start(place: u32) -> Option<usize> {
+    (place & FAR == 0).then_some(usize::from(place as u16))
+}
+
+#[inline]
 pub(super) fn directory_of(row: &[u8]) -> u32 {
-    word(row, 0)
+    word(row, DIRECTORY)
 }
 
 pub(super) fn set_directory(row: &mut [u8], directory: u32) {
-    row[..WORD].copy_from_slice(&directory.to_le_bytes());
+    set_word(row, DIRECTORY, directory);
+}
+
+/// Iterates over the packed rows in `bytes`.
+pub(super) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Prefix<'_>> {
+    const AHEAD: usize = 1 << 10;
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            if bytes.is_empty() {
+                return None;
+            }
+            prefetch_row(bytes, AHEAD);
+            let (onward, length) = (bytes, word(bytes, LENGTH) as usize);
+            bytes = &bytes[length..];
+            Some(Prefix { onward, length })
+        },
+    )
+}
+
+/// Returns a field of varying length, or None if it is NULL. Here and elsewhere, the slice `row`
+/// may run on past the row's end, which makes short fields quicker to read.
+#[inline(always)]
+fn slot_of(row: &[u8], slot: usize) -> Option<Prefix<'_>> {
+    let place = word(row, FIRST_SLOT + slot);
+    let (start, length) = match near_start(place) {
+        Some(start) => (start, place >> 16),
+        None => {
+            std::hint::cold_path();
+            let start = (place - FAR) as usize;
+            (start, word(&row[start - WORD..], 0))
+        }
+    };
+    let (onward, length) = (&row[start..], length as usize);
+    (place != NULL).then_some(Prefix { onward, length })
 }
 
 impl RowFormat {
     /// The format for the rows of a dataset whose files have `schema`.
     pub(super) fn for_layout(schema: SchemaRef, layout: &Layout) -> Result<Self> {
-        let order = layout.order().map(|name| schema.index_of(name));
-        let order = order.collect::<Result<_, _>>()?;
+        let order = layout.sort_columns(&schema)?;
         Self::new(schema, order)
     }
 
@@ -110,22 +164,17 @@ impl RowFormat {
             SortField::new_with_options(ColumnKind::working_type(&schema.fields()[*index]), options)
         };
 
-        let (mut slot, mut bit) = (0, (1 + slots) * WORD * 8);
-        let mut offset = (bit + integers).div_ceil(8);
-        let mut fields = Vec::new();
+        let (mut fields, mut slot) = (Vec::new(), 0);
         for (index, kind) in kinds.iter().enumerate() {
             fields.push(match *kind {
                 ColumnKind::Bytes => PackedField::Bytes { slot },
-                ColumnKind::Integer(width) => PackedField::Integer { width, offset, bit },
+                ColumnKind::Integer(width) => PackedField::Integer { width },
                 ColumnKind::Other => PackedField::Other {
                     slot,
                     converter: RowConverter::new(vec![sort_field(&index)])?,
                 },
             });
-            match *kind {
-                ColumnKind::Integer(width) => (offset, bit) = (offset + width, bit + 1),
-                _ => slot += 1,
-            }
+            slot += usize::from(!matches!(kind, ColumnKind::Integer(_)));
         }
         let key_slot = order.first().map(|&first| match fields[first] {
             PackedField::Bytes { slot } if own_key => slot,
@@ -138,62 +187,29 @@ impl RowFormat {
             schema,
             fields,
             slots,
-            fixed: offset,
             key_slot,
         })
     }
 
-    /// Iterates over the packed rows in `bytes`.
-    pub(super) fn rows<'a>(
-        &self,
-        mut bytes: &'a [u8],
-    ) -> impl Iterator<Item = Prefix<'a>> + use<'a> {
-        const AHEAD: usize = 1 << 10;
-        let (slots, fixed) = (self.slots, self.fixed);
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                if bytes.is_empty() {
-                    return None;
-                }
-                prefetch_row(bytes, AHEAD);
-                let length = match slots {
-                    0 => fixed,
-                    last => (word(bytes, last) & POSITION) as usize,
-                };
-                let onward = bytes;
-                bytes = &bytes[length..];
-                Some(Prefix { onward, length })
-            },
-        )
+    /// The bytes of a row before its first integer.
+    #[inline(always)]
+    fn fixed(&self) -> usize {
+        (FIRST_SLOT + self.slots) * WORD
     }
 
-    /// Returns a field of varying length, or None if it is NULL. Here and below, the slice `row`
-    /// may run on past the row's end, which makes short fields quicker to read.
-    #[inline(always)]
-    fn slot<'a>(&self, row: &'a [u8], slot: usize) -> Option<Prefix<'a>> {
-        let start = match slot {
-            0 => self.fixed,
-            _ => (word(row, slot) & POSITION) as usize,
+    /// Returns about the most bytes by which a row's integers and short, borrowed values make it grow
+    /// when it is unpacked.
+    pub(super) fn growth(&self) -> usize {
+        let of_field = |field: &PackedField| match field {
+            PackedField::Integer { .. } => size_of::<i64>(),
+            _ => HEAD_BYTES - WORD,
         };
-        let end = word(row, slot + 1);
-        if end & NULL != 0 {
-            return None;
-        }
-        let (start, length) = match end & BORROWED {
-            0 => (start, end as usize - start),
-            _ => {
-                let place = word(&row[start..], 0);
-                (usize::from(place as u16), (place >> 16) as usize)
-            }
-        };
-        let onward = &row[start..];
-        Some(Prefix { onward, length })
+        self.fields.iter().map(of_field).sum()
     }
 
     #[inline(always)]
     pub(super) fn sort_key<'a>(&self, row: &'a [u8]) -> SortKey<'a> {
-        let key = self.key_slot.and_then(|slot| self.slot(row, slot));
+        let key = self.key_slot.and_then(|slot| slot_of(row, slot));
         SortKey {
             directory: directory_of(row),
             is_null: key.is_none(),

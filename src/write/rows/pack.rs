@@ -1,93 +1,114 @@
 //! Converts a batch's columns into packed rows, in the format that the parent module describes.
+//!
+//! A few rows at a time are filled column by column. Each has room to spare behind it, so that a
+//! value can be written as one block of a fixed size, whatever its length.
 
-use arrow::array::{ArrayRef, AsArray, BinaryViewArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow::row::RowConverter;
 
-use super::{BORROWED, NULL, POSITION, PackedField, RowFormat, WORD, word};
+use super::borrow::{Lender, lenders};
+use super::{
+    DIRECTORY, FAR, FIRST_SLOT, LENGTH, NULL, PackedField, RowFormat, WORD, integer, near,
+    set_word, word,
+};
 use crate::error::{Error, Result};
 use crate::memory::{HEAD_BYTES, Prefix, Views};
 use crate::write::encode::{conform, integer_parts};
 
-/// This many bytes are packed at a time, which is few enough to stay in the processor's fastest
-/// cache.
-const BYTES_AT_ONCE: usize = 8 << 10;
+/// Rows are filled in about this many bytes at a time, which stay in the processor's fastest cache.
+const BYTES_AT_ONCE: usize = 12 << 10;
 /// Long values are copied with one fixed-size copy of this many bytes if they fit, as nearly all
 /// URLs do.
 const LONG_PIECE: usize = 128;
-/// The fixed part of a row is zeroed with one copy of this many bytes if it fits, as it does in
-/// most rows.
-const BLANK_PIECE: usize = 64;
+const MOST_ROW_BYTES: usize = 1 << 30;
 
-/// A batch's values for one slot.
-struct Varying<'a> {
-    views: Views<'a>,
-    are_short: bool,
-    /// An earlier slot whose values these may be substrings of, because the two share a buffer.
-    lender: Option<usize>,
+/// The rows that are being filled.
+#[derive(Default)]
+struct Run {
+    bytes: Vec<u8>,
+    /// The index of the first row in its batch.
+    first: usize,
+    rows: Vec<OpenRow>,
 }
 
-/// A batch's values for one integer field.
-struct Fixed {
-    parts: (Buffer, Option<NullBuffer>),
-    width: usize,
-    offset: usize,
-    bit: usize,
+struct OpenRow {
+    /// Where the row begins in the run's bytes.
+    start: usize,
+    /// The bytes of the row that are filled so far.
+    length: usize,
 }
 
-#[inline]
-fn set_word(row: &mut [u8], index: usize, value: u32) {
-    row[index * WORD..][..WORD].copy_from_slice(&value.to_le_bytes());
-}
+impl Run {
+    /// Makes room for the rows from `first` on, as many as fit. `most_bytes` has each row's limit.
+    fn begin(&mut self, first: usize, most_bytes: &[usize], fixed: usize) {
+        self.first = first;
+        self.rows.clear();
+        let mut start = 0;
+        for most in &most_bytes[first..] {
+            let length = fixed;
+            self.rows.push(OpenRow { start, length });
+            start += most + LONG_PIECE;
+            if start >= BYTES_AT_ONCE {
+                break;
+            }
+        }
+        if self.bytes.len() < start {
+            self.bytes.resize(start, 0);
+        }
+    }
 
-/// Puts one of `values` at each of `starts`.
-fn spread<const WIDTH: usize>(values: &[u8], starts: &[usize], packed: &mut [u8]) {
-    for (value, &start) in values.as_chunks::<WIDTH>().0.iter().zip(starts) {
-        packed[start..start + WIDTH].copy_from_slice(value);
+    /// Calls `fill` with each row's index in the batch, its bytes, and its length so far.
+    #[inline(always)]
+    fn each_row(&mut self, mut fill: impl FnMut(usize, &mut [u8], &mut usize)) {
+        let bytes = &mut self.bytes[..];
+        for (index, row) in (self.first..).zip(&mut self.rows) {
+            fill(index, &mut bytes[row.start..], &mut row.length);
+        }
+    }
+
+    fn add_integers<const WIDTH: usize>(
+        &mut self,
+        (values, nulls): &(Buffer, Option<NullBuffer>),
+        widen: impl Fn([u8; WIDTH]) -> i64,
+    ) {
+        let (values, _) = values.as_chunks();
+        self.each_row(|index, row, length| {
+            let is_valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(index));
+            *length += integer::write(is_valid.then(|| widen(values[index])), &mut row[*length..]);
+        });
+    }
+
+    /// Fills a slot. `borrow` may give the word for a value that the row holds already.
+    fn add_slot<const PIECE: usize>(
+        &mut self,
+        slot: usize,
+        values: &Views,
+        borrow: impl Fn(usize, Prefix, &[u8]) -> Option<u32>,
+    ) {
+        self.each_row(|index, row, length| {
+            let place = values.get(index).map_or(NULL, |value| {
+                borrow(index, value, row).unwrap_or_else(|| append::<PIECE>(value, row, length))
+            });
+            set_word(row, FIRST_SLOT + slot, place);
+        });
     }
 }
 
-/// Describes each slot's column, and pairs it with an earlier slot that it may borrow from. A slot
-/// lends to one other at most, so a row unpacks to no more than twice its size.
-fn describe(columns: &[ArrayRef]) -> Vec<Varying<'_>> {
-    let first_buffer = |column: &BinaryViewArray| Some(column.data_buffers().first()?.as_ptr());
-    let mut unlent = Vec::new();
-    let columns = columns.iter().map(AsArray::as_binary_view).enumerate();
-    let varying = columns.map(|(slot, column)| {
-        let are_short = column.total_bytes_len() <= column.views().len() * HEAD_BYTES;
-        let mut lender = None;
-        if let Some(buffer) = first_buffer(column).filter(|_| !are_short) {
-            match unlent.iter().position(|&(_, other)| other == buffer) {
-                Some(found) => lender = Some(unlent.remove(found).0),
-                None => unlent.push((slot, buffer)),
-            }
-        }
-        Varying {
-            views: Views::new(column),
-            are_short,
-            lender,
-        }
+/// Copies `value` to the end of `row`, and returns the word for its slot.
+#[inline(always)]
+fn append<const PIECE: usize>(value: Prefix, row: &mut [u8], length: &mut usize) -> u32 {
+    let place = near(*length, value.length).unwrap_or_else(|| {
+        std::hint::cold_path();
+        set_word(&mut row[*length..], 0, value.length as u32);
+        *length += WORD;
+        FAR | *length as u32
     });
-    varying.collect()
-}
-
-impl Fixed {
-    /// Fills this field in the rows that begin at `starts`, from the batch's row `first` on.
-    fn fill(&self, first: usize, starts: &[usize], packed: &mut [u8]) {
-        let (bytes, nulls) = &self.parts;
-        let (values, fields) = (&bytes[first * self.width..], &mut packed[self.offset..]);
-        match self.width {
-            4 => spread::<4>(values, starts, fields),
-            _ => spread::<8>(values, starts, fields),
-        }
-        if let Some(nulls) = nulls {
-            for (row, start) in (first..).zip(starts) {
-                packed[start + self.bit / 8] |= u8::from(nulls.is_null(row)) << (self.bit % 8);
-            }
-        }
-    }
+    value.copy_to::<PIECE>(&mut row[*length..]);
+    *length += value.length;
+    place
 }
 
 impl RowFormat {
@@ -96,7 +117,7 @@ impl RowFormat {
         &self,
         batch: &RecordBatch,
         directories: &[u32],
-        mut each: impl FnMut(&[u8]),
+        mut each: impl FnMut(Prefix),
     ) -> Result<()> {
         let columns = self
             .schema
@@ -104,83 +125,70 @@ impl RowFormat {
             .iter()
             .map(|field| conform(batch, field));
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        let varying = self.varying_fields(&columns)?;
-        let (varying, integers) = (describe(&varying), self.integer_fields(&columns));
-        let blank = Prefix {
-            onward: &vec![0; self.fixed.max(BLANK_PIECE)],
-            length: self.fixed,
-        };
+        let (integers, varying) = (self.integers(&columns), self.varying_fields(&columns)?);
+        let varying = Vec::from_iter(varying.iter().map(AsArray::as_binary_view));
 
-        let (mut packed, mut starts) = (Vec::with_capacity(2 * BYTES_AT_ONCE), Vec::new());
-        let mut row = 0;
-        while row < directories.len() {
-            let first = row;
-            while row < directories.len() && packed.len() < BYTES_AT_ONCE {
-                let start = packed.len();
-                starts.push(start);
-                blank.append_to::<BLANK_PIECE>(&mut packed);
-                set_word(&mut packed[start..], 0, directories[row]);
-                Self::append_slots(&varying, row, start, &mut packed)?;
-                row += 1;
+        let always = self.fixed() + integers.len() * integer::MOST_BYTES + self.slots * WORD;
+        let (mut most_bytes, mut are_short) = (vec![always; directories.len()], Vec::new());
+        for column in &varying {
+            let mut total = 0;
+            for (most, length) in most_bytes.iter_mut().zip(column.lengths()) {
+                *most += length as usize;
+                total += length as usize;
             }
-            for field in &integers {
-                field.fill(first, &starts, &mut packed);
-            }
-            starts.push(packed.len());
-            for ends in starts.windows(2) {
-                each(&packed[ends[0]..ends[1]]);
-            }
-            packed.clear();
-            starts.clear();
+            are_short.push(total <= directories.len() * HEAD_BYTES);
         }
-        Ok(())
-    }
+        if most_bytes.iter().any(|&most| most > MOST_ROW_BYTES) {
+            return Err(Error::failed("a row is larger than the limit of 1 GiB"));
+        }
+        let views = Vec::from_iter(varying.iter().map(|column| Views::new(column)));
+        let slots = lenders(&varying, &views, &are_short);
 
-    /// Completes the row that begins at `start`.
-    #[inline(always)]
-    fn append_slots(
-        varying: &[Varying],
-        row: usize,
-        start: usize,
-        packed: &mut Vec<u8>,
-    ) -> Result<()> {
-        for (slot, column) in varying.iter().enumerate() {
-            let mut flag = 0;
-            if let Some(value) = column.views.get(row) {
-                let place = column.lender.and_then(|lender| {
-                    let whole = varying[lender].views.get(row)?;
-                    place_within(value, whole, word(&packed[start..], 1 + lender))
-                });
-                if packed.len() - start + value.length.max(WORD) > POSITION as usize {
-                    return Err(Error::failed("a row is larger than the limit of 1 GiB"));
-                } else if let Some(place) = place {
-                    packed.extend_from_slice(&place.to_le_bytes());
-                    flag = BORROWED;
-                } else if column.are_short {
-                    value.append_to::<HEAD_BYTES>(packed);
-                } else {
-                    value.append_to::<LONG_PIECE>(packed);
+        let mut run = Run::default();
+        while run.first + run.rows.len() < directories.len() {
+            run.begin(run.first + run.rows.len(), &most_bytes, self.fixed());
+            for (width, parts) in &integers {
+                match width {
+                    4 => run.add_integers(parts, |bytes| i32::from_ne_bytes(bytes).into()),
+                    _ => run.add_integers(parts, i64::from_ne_bytes),
                 }
-            } else {
-                flag = NULL;
             }
-            let end = (packed.len() - start) as u32;
-            set_word(&mut packed[start..], 1 + slot, end | flag);
+            for &(slot, lender) in &slots {
+                let values = &views[slot];
+                let place_of = |row: &[u8], slot: usize| word(row, FIRST_SLOT + slot);
+                match lender {
+                    Some(Lender::Memory(from)) => {
+                        run.add_slot::<LONG_PIECE>(slot, values, |index, value, row| {
+                            Lender::in_memory(value, views[from].get(index)?, place_of(row, from))
+                        });
+                    }
+                    Some(Lender::Host(from)) => {
+                        run.add_slot::<HEAD_BYTES>(slot, values, |index, value, row| {
+                            Lender::in_host(value, views[from].get(index)?, place_of(row, from))
+                        });
+                    }
+                    None if are_short[slot] => {
+                        run.add_slot::<HEAD_BYTES>(slot, values, |_, _, _| None);
+                    }
+                    None => run.add_slot::<LONG_PIECE>(slot, values, |_, _, _| None),
+                }
+            }
+            run.each_row(|index, row, length| {
+                set_word(row, DIRECTORY, directories[index]);
+                set_word(row, LENGTH, *length as u32);
+            });
+            run.each_row(|_, onward, &mut length| each(Prefix { onward, length }));
         }
         Ok(())
     }
 
-    fn integer_fields(&self, columns: &[ArrayRef]) -> Vec<Fixed> {
-        let fixed = |(field, column): (&PackedField, &ArrayRef)| match *field {
-            PackedField::Integer { width, offset, bit } => Some(Fixed {
-                parts: integer_parts(column, width),
-                width,
-                offset,
-                bit,
-            }),
+    /// Returns the width, the values and the NULLs of each integer field.
+    fn integers(&self, columns: &[ArrayRef]) -> Vec<(usize, (Buffer, Option<NullBuffer>))> {
+        let parts = |(field, column): (&PackedField, &ArrayRef)| match *field {
+            PackedField::Integer { width } => Some((width, integer_parts(column, width))),
             _ => None,
         };
-        self.fields.iter().zip(columns).filter_map(fixed).collect()
+        self.fields.iter().zip(columns).filter_map(parts).collect()
     }
 
     /// Returns one array of binary views for each slot.
@@ -205,14 +213,4 @@ impl RowFormat {
         }
         Ok(varying)
     }
-}
-
-/// Returns the word to store in a `BORROWED` field, if `value` lies within the memory of `whole`.
-/// `end` is the offset at which `whole` ends in its packed row.
-#[inline(always)]
-fn place_within(value: Prefix, whole: Prefix, end: u32) -> Option<u32> {
-    let offset = (value.onward.as_ptr().addr()).wrapping_sub(whole.onward.as_ptr().addr());
-    let is_piece = offset <= whole.length && value.length <= whole.length - offset;
-    (is_piece && end <= u32::from(u16::MAX))
-        .then(|| (end as usize - whole.length + offset) as u32 | (value.length as u32) << 16)
 }

@@ -3,7 +3,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::RowFormat;
+use super::{RowFormat, rows_in};
 use crate::memory::Prefix;
 
 impl RowFormat {
@@ -18,7 +18,7 @@ impl RowFormat {
         let mut places: Vec<usize> = Vec::new();
         let mut numbered = Vec::with_capacity(expected);
         for block in blocks {
-            for row in self.rows(block) {
+            for row in rows_in(block) {
                 let key = self.sort_key(row.onward);
                 let number = match numbers.get(&key) {
                     Some(&known) => known,

@@ -1,24 +1,19 @@
-//! Packs rows for the shuffle between a cluster's query and its writers.
-//!
-//! Ballista moves each value of each column several times, and a page apart from the URL that it
-//! was cut from. So rows are packed once, in the writer's own format, and travel as small blocks.
-//! A block's rows share their partition values and a shard of the buckets, and those two columns
-//! decide which task writes them.
+//! Packs a query's rows into the blocks that a cluster shuffles.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, LargeBinaryBuilder, RecordBatch, StringBuilder, UInt32Builder};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use foldhash::HashMap;
 use futures::{TryStreamExt, stream};
 
-use super::fit::fitted;
-use super::route::{Partitioner, Seen};
-use super::rows::{RowFormat, directory_of};
+use super::BLOCK_SCHEMA;
 use crate::dataset::DatasetDefinition;
 use crate::error::Result;
+use crate::write::fit::fitted;
+use crate::write::route::{Partitioner, Seen};
+use crate::write::rows::{RowFormat, directory_of};
 
 /// Far more than a cluster has cores, so that its tasks get about equal shares.
 const SHARDS: u32 = 1024;
@@ -26,15 +21,6 @@ const SHARDS: u32 = 1024;
 const BLOCK_BYTES: usize = 2 << 10;
 /// Past this many unfinished blocks, all are sent as they are.
 const MOST_OPEN_BLOCKS: usize = 8 << 10;
-
-/// The partition directories of a block's rows, their shard, and the rows.
-pub(crate) static BLOCK_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
-    Arc::new(Schema::new(vec![
-        Field::new("partition", DataType::Utf8, false),
-        Field::new("shard", DataType::UInt32, false),
-        Field::new("rows", DataType::LargeBinary, false),
-    ]))
-});
 
 /// Turns a query's rows into blocks, as batches of [`BLOCK_SCHEMA`].
 pub(crate) fn packed(
@@ -77,7 +63,7 @@ impl Packer {
         let directories = self.partitioner.route(batch, &mut self.seen)?;
         let mut full = BlockBatch::new(&self.partitioner);
         self.format.pack(batch, &directories, |row| {
-            let directory = directory_of(row);
+            let (directory, row) = (directory_of(row.onward), row.bytes());
             let bucket = self.partitioner.bucket_of(directory);
             let first = directory - bucket + bucket % SHARDS;
             let block = (self.open.entry(first)).or_insert_with(|| Vec::with_capacity(BLOCK_BYTES));
