@@ -40,6 +40,7 @@ EVEN = "SELECT * FROM t"
 SKEWED = "SELECT ts, url, CASE WHEN visitor % 10 = 0 THEN site ELSE 'big.com' END AS site, visitor, status FROM t"
 ENRICH = "SELECT ts, url, visitor, status, domain(url) AS domain, tld(url) AS tld, tidy_url(url) AS page FROM t"
 DOMAINS = "SELECT domain(url) AS d, count(*) AS n FROM t GROUP BY d ORDER BY n DESC LIMIT 100"
+STATUSES = "SELECT status, count(*), max(visitor) FROM d GROUP BY status"
 DUCKDB_TO_S3 = """
 import glob, os, sys, time, duckdb, duckdb_extension_httpfs as httpfs
 db = duckdb.connect(config={"autoinstall_known_extensions": False, "preserve_insertion_order": False})
@@ -81,7 +82,13 @@ def timed(args: argparse.Namespace, sql: str, *flags: str) -> float:
 
 def settings(args: argparse.Namespace) -> None:
     out = ["-o", str(args.scratch / "out")]
-    for setting, sql, flags in [("page_encoder", EVEN, [*out, "--hash-by", "site"]), ("text_grouping", DOMAINS, [])]:
+    dataset = args.scratch / "by_site"
+    run(args, EVEN, "-t", f"t={args.data}", "-o", str(dataset), "--hash-by", "site", "--mode", "overwrite")
+    for setting, sql, flags in [
+        ("page_encoder", EVEN, [*out, "--hash-by", "site"]),
+        ("text_grouping", DOMAINS, []),
+        ("small_file_reader", STATUSES, ["-t", f"d={dataset}"]),
+    ]:
         jobs = {value: f"SET urlake.{setting} = {value}; {sql}" for value in ["true", "false"]}
         seconds = in_turns(args, {value: partial(timed, args, job, *flags) for value, job in jobs.items()})
         print(json.dumps({"setting": setting} | seconds), flush=True)

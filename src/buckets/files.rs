@@ -18,6 +18,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use crate::dataset::{DataFile, Hashing, Scanner, Snapshot};
 use crate::input::WithPath;
+use crate::runtime::Settings;
 
 /// Files are read into memory all at once only if they stay within these sizes, on disk and
 /// decoded.
@@ -159,6 +160,7 @@ impl TableProvider for ChosenFiles {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let all = Vec::from_iter(0..self.schema().fields().len());
         if self.is_eager
+            && Settings::of(state.config_options()).small_file_reader
             && let Some(rows) = self.read_now(state, projection.unwrap_or(&all)).await?
         {
             return Ok(rows);

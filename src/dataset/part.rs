@@ -7,7 +7,7 @@ use arrow::array::{Array, RecordBatch};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +82,10 @@ pub(super) fn encode(batches: impl IntoIterator<Item = Result<RecordBatch>>) -> 
         .set_statistics_enabled(EnabledStatistics::None)
         .set_column_statistics_enabled("bucket".into(), EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
+        // Names never repeat, but the files of one commit have most of theirs in common.
+        .set_dictionary_enabled(false)
+        .set_column_dictionary_enabled("values".into(), true)
+        .set_column_encoding("name".into(), Encoding::DELTA_BYTE_ARRAY)
         .build();
     let mut batches = batches.into_iter();
     let first = batches.next();
@@ -106,7 +110,7 @@ pub(super) async fn read_whole(
     }
     let decode = || -> Result<()> {
         let builder = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
-        let mut batches = builder.with_batch_size(LINES_IN_GROUP).build()?;
+        let mut batches = builder.build()?;
         batches.try_for_each(|batch| each(&batch?))
     };
     decode().map_err(|error| damaged(file, &error).caused_by(error))

@@ -187,6 +187,7 @@ impl Scanner {
                 .map(describe)
                 .collect::<Result<_>>()?,
             retired: Some(self.dataset.retired()?.path).filter(|_| !layout.is_iceberg()),
+            key: layout.hash.as_ref().map(|hash| hash.column.clone()),
         };
         if let Some(numbers) = &self.numbers {
             let [file, row] = position_fields();

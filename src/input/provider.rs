@@ -116,6 +116,7 @@ impl TableProvider for InputTable {
                 row_number: None,
                 files,
                 retired: None,
+                key: None,
             }
             .plan(state, projection, limit),
         }

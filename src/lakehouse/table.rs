@@ -192,6 +192,7 @@ impl TableProvider for LakehouseTable {
                 row_number: None,
                 files,
                 retired: None,
+                key: None,
             };
             files.plan_mapped(Some(Arc::clone(&self.mapping)), state, projection, limit)
         });

@@ -15,6 +15,8 @@ extensions_options! {
         pub(crate) text_grouping: bool, default = true
         /// Text and integer columns are written by urlake's page encoder.
         pub(crate) page_encoder: bool, default = true
+        /// A dataset's small files are read whole by urlake's reader.
+        pub(crate) small_file_reader: bool, default = true
         /// On a cluster, a text file is cut into ranges of at least this many bytes.
         pub(crate) text_range_bytes: usize, default = 256 << 20
     }

@@ -32,10 +32,14 @@ use super::checksums::{Checksums, footer_length};
 use super::{ListedFile, MappedColumn, Prefetch, ReadAhead, annotations, distrust, mapping};
 use crate::error::{Error, Result};
 use crate::runtime::lock;
+use crate::store::is_local;
 
 /// The first request fetches this much of a file's end, which holds most footers and all of a small
 /// file.
-const TAIL_BYTES: u64 = 256 << 10;
+pub(super) const TAIL_BYTES: u64 = 256 << 10;
+
+/// A disk has no round trip to save, so of a longer file only this much is read at first.
+const LOCAL_TAIL_BYTES: u64 = 16 << 10;
 
 pub(super) fn tail_range(size: u64) -> Range<u64> {
     size.saturating_sub(TAIL_BYTES)..size
@@ -113,7 +117,35 @@ pub(super) struct Tail {
 pub(super) struct Opening {
     pub(super) inner: Box<dyn Morselizer>,
     pub(super) read_ahead: ReadAhead,
-    pub(super) tail: Arc<Mutex<Tail>>,
+    pub(super) ranges: Arc<RangesFactory>,
+}
+
+impl Opening {
+    /// Fetches all of a file that is no longer than [`TAIL_BYTES`].
+    pub(super) async fn fetch_whole(&self, file: &PartitionedFile) -> Result<Bytes> {
+        match self.read_ahead.open(file) {
+            Some(early) => early.await?,
+            None => {
+                self.ranges
+                    .listed(file)
+                    .read(0..file.object_meta.size)
+                    .await
+            }
+        }
+    }
+
+    /// Plans a file whose `bytes` [`Self::fetch_whole`] has given.
+    pub(super) fn plan_fetched(
+        &self,
+        file: PartitionedFile,
+        bytes: Bytes,
+    ) -> datafusion::error::Result<Box<dyn MorselPlanner>> {
+        *lock(&self.ranges.tail) = Tail {
+            bytes,
+            ..Tail::default()
+        };
+        self.inner.plan_file(file)
+    }
 }
 
 impl Morselizer for Opening {
@@ -121,7 +153,7 @@ impl Morselizer for Opening {
         &self,
         file: PartitionedFile,
     ) -> datafusion::error::Result<Box<dyn MorselPlanner>> {
-        *lock(&self.tail) = Tail {
+        *lock(&self.ranges.tail) = Tail {
             early: self.read_ahead.open(&file),
             ..Tail::default()
         };
@@ -138,6 +170,13 @@ pub(super) struct RangesFactory {
     pub(super) tail: Arc<Mutex<Tail>>,
 }
 
+impl RangesFactory {
+    fn listed(&self, file: &PartitionedFile) -> ListedFile {
+        let (store, url) = (Arc::clone(&self.store), self.url.clone());
+        ListedFile::new(store, url, file.object_meta.clone()).or_retired_to(self.retired.clone())
+    }
+}
+
 impl ParquetFileReaderFactory for RangesFactory {
     fn create_reader(
         &self,
@@ -146,8 +185,6 @@ impl ParquetFileReaderFactory for RangesFactory {
         _metadata_size_hint: Option<usize>,
         metrics: &ExecutionPlanMetricsSet,
     ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
-        let file = ListedFile::new(Arc::clone(&self.store), self.url.clone(), file.object_meta)
-            .or_retired_to(self.retired.clone());
         let scanned = MetricBuilder::new(metrics).counter("bytes_scanned", partition);
         let tail = lock(&self.tail);
         Ok(Box::new(Ranges {
@@ -155,7 +192,7 @@ impl ParquetFileReaderFactory for RangesFactory {
             checksums: Arc::clone(&tail.checksums),
             shared: Arc::clone(&self.tail),
             mapping: self.mapping.clone(),
-            ..Ranges::new(file, scanned)
+            ..Ranges::new(self.listed(&file), scanned)
         }))
     }
 }
@@ -185,10 +222,15 @@ impl Ranges {
     async fn footer(&mut self, options: Option<&ArrowReaderOptions>) -> Result<ParquetMetaData> {
         let size = self.file.meta.size;
         let early = lock(&self.shared).early.take();
-        self.tail = match early {
-            Some(early) => early.await??,
-            None => self.file.read(tail_range(size)).await?,
-        };
+        if let Some(early) = early {
+            self.tail = early.await??;
+        } else if self.tail.is_empty() {
+            let range = match is_local(&self.file.url) && size > TAIL_BYTES {
+                true => size - LOCAL_TAIL_BYTES..size,
+                false => tail_range(size),
+            };
+            self.tail = self.file.read(range).await?;
+        }
         let footer_bytes = footer_length(&self.tail).unwrap_or(0) as u64;
         self.extend_tail(footer_bytes).await?;
         let reader = ParquetMetaDataReader::new().with_arrow_reader_options(options);
@@ -288,8 +330,7 @@ impl AsyncFileReader for Ranges {
         ranges: Vec<Range<u64>>,
     ) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
         async move {
-            let is_local = self.file.url == ObjectStoreUrl::local_filesystem();
-            let gap = if is_local {
+            let gap = if is_local(&self.file.url) {
                 4 << 10
             } else {
                 OBJECT_STORE_COALESCE_DEFAULT

@@ -55,10 +55,14 @@ impl ListedFile {
     }
 
     pub(crate) async fn open(&self, range: Range<u64>) -> Result<GetResult> {
+        self.get(range, GetOptions::default()).await
+    }
+
+    async fn get(&self, range: Range<u64>, options: GetOptions) -> Result<GetResult> {
         let options = GetOptions {
             if_match: self.meta.e_tag.clone(),
             range: Some(range.into()),
-            ..GetOptions::default()
+            ..options
         };
         let mut found = self
             .store
@@ -80,7 +84,9 @@ impl ListedFile {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        match self.open(range).await?.bytes().await {
+        let mut options = GetOptions::default();
+        options.extensions.insert(store::Collected);
+        match self.get(range, options).await?.bytes().await {
             Ok(bytes) => Ok(bytes),
             Err(error) => Err(self.explain(error).await),
         }

@@ -33,8 +33,10 @@ use super::MappedColumn;
 use super::adapt::AdapterFactory;
 use super::attribute::Attributing;
 use super::footer::{Opening, RangesFactory, tail_range};
+use super::held::{Decoder, SmallFiles};
 use super::read_ahead::SharedQueue;
 use super::spread::{cut, plan_scan};
+use crate::runtime::Settings;
 
 /// Returns `schema` with its text columns as string views. Views point into the decoded pages,
 /// which saves copying every string.
@@ -59,9 +61,18 @@ pub(crate) struct ParquetFiles {
     pub(crate) files: Vec<PartitionedFile>,
     /// Where a dataset keeps the files that later commits have replaced.
     pub(crate) retired: Option<Path>,
+    /// The column by whose hash a dataset's rows were put into these files.
+    pub(crate) key: Option<String>,
 }
 
 impl ParquetFiles {
+    pub(super) fn table_schema(&self) -> TableSchema {
+        TableSchema::builder(Arc::clone(&self.file_schema))
+            .with_table_partition_cols(self.partition_columns.clone())
+            .with_virtual_columns(Vec::from_iter(self.row_number.clone()))
+            .build()
+    }
+
     pub(crate) fn plan(
         self,
         state: &dyn Session,
@@ -80,25 +91,28 @@ impl ParquetFiles {
         projection: Option<&Vec<usize>>,
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema = TableSchema::builder(self.file_schema)
-            .with_table_partition_cols(self.partition_columns)
-            .with_virtual_columns(Vec::from_iter(self.row_number))
-            .build();
+        let schema = self.table_schema();
         let options = TableParquetOptions {
             global: state.config_options().execution.parquet.clone(),
             ..TableParquetOptions::default()
         };
-        let source = ParquetReader::create(schema, options, self.retired, mapping);
+        let settings = Settings::of(state.config_options());
+        let key = self.key.filter(|_| settings.small_file_reader);
+        let source = ParquetReader::create(schema, options, self.retired, key, mapping);
         let files = cut(state, self.files);
         let partitions = state.config().target_partitions();
         plan_scan(self.url, source, files, partitions, projection, limit)
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct ParquetReader {
     inner: Arc<dyn FileSource>,
+    batch_size: usize,
     queue: SharedQueue,
     retired: Option<Path>,
+    /// The dataset's key, if small files are to be read whole.
+    key: Option<String>,
     mapping: Option<Arc<Vec<MappedColumn>>>,
 }
 
@@ -109,6 +123,7 @@ pub(crate) struct ParquetSpec {
     /// Whether the plan counts on the reader to apply its predicate to every row.
     pushdown_filters: bool,
     retired: Option<String>,
+    key: Option<String>,
     mapping: Option<Arc<Vec<MappedColumn>>>,
 }
 
@@ -120,6 +135,7 @@ impl ParquetReader {
         ParquetSpec {
             pushdown_filters,
             retired: self.retired.as_ref().map(Path::to_string),
+            key: self.key.clone(),
             mapping: self.mapping.clone(),
         }
     }
@@ -131,6 +147,7 @@ impl ParquetReader {
             table_schema,
             options,
             spec.retired.and_then(|path| Path::parse(path).ok()),
+            spec.key,
             spec.mapping,
         )
     }
@@ -141,6 +158,7 @@ impl ParquetReader {
         schema: TableSchema,
         mut options: TableParquetOptions,
         retired: Option<Path>,
+        key: Option<String>,
         mapping: Option<Arc<Vec<MappedColumn>>>,
     ) -> Arc<dyn FileSource> {
         // INT96 timestamps are read as microseconds, which is how `read_footer` reports them.
@@ -148,8 +166,10 @@ impl ParquetReader {
         let source = ParquetSource::new(schema).with_table_parquet_options(options);
         Arc::new(Self {
             inner: Arc::new(source),
+            batch_size: usize::MAX,
             queue: SharedQueue::default(),
             retired,
+            key,
             mapping,
         })
     }
@@ -158,8 +178,7 @@ impl ParquetReader {
         Arc::new(Self {
             inner,
             queue: SharedQueue::default(),
-            retired: self.retired.clone(),
-            mapping: self.mapping.clone(),
+            ..self.clone()
         })
     }
 
@@ -197,16 +216,15 @@ impl FileSource for ParquetReader {
         let read_ahead = self
             .queue
             .join(&store, config, tail_range, self.retired.as_ref());
-        let tail = Arc::default();
         let ranges = Arc::new(RangesFactory {
             store: Arc::clone(&store),
             url: url.clone(),
             retired: self.retired.clone(),
             mapping: self.mapping.clone(),
-            tail: Arc::clone(&tail),
+            tail: Arc::default(),
         });
         let source = self.source()?.clone();
-        let source = source.with_parquet_file_reader_factory(ranges);
+        let source = source.with_parquet_file_reader_factory(Arc::clone(&ranges) as _);
         // The settings are built anew, as cloning `config` would copy the list of files for each
         // partition.
         let settings = FileScanConfigBuilder::new(url.clone(), Arc::clone(&self.inner))
@@ -215,12 +233,25 @@ impl FileSource for ParquetReader {
             .with_expr_adapter(Some(Arc::new(AdapterFactory {
                 is_mapped: self.mapping.is_some(),
             })));
-        let inner = source.create_morselizer(store, &settings.build(), partition)?;
-        Ok(Box::new(Opening {
-            inner: Box::new(Attributing { inner, url }),
+        let general = Opening {
+            inner: source.create_morselizer(store, &settings.build(), partition)?,
             read_ahead,
-            tail,
-        }))
+            ranges,
+        };
+        // The decoder of small files applies no filter.
+        let filters_rows = source.table_parquet_options().global.pushdown_filters;
+        let decoder = match self.key.as_ref().filter(|_| !filters_rows) {
+            Some(key) => Decoder::of(&source, key, self.batch_size, partition)?,
+            None => None,
+        };
+        let inner: Box<dyn Morselizer> = match decoder {
+            Some(decoder) => Box::new(SmallFiles {
+                decoder: Arc::new(decoder),
+                general: Arc::new(general),
+            }),
+            None => Box::new(general),
+        };
+        Ok(Box::new(Attributing { inner, url }))
     }
 
     fn table_schema(&self) -> &TableSchema {
@@ -230,9 +261,8 @@ impl FileSource for ParquetReader {
     fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
         Arc::new(Self {
             inner: self.inner.with_batch_size(batch_size),
-            queue: self.queue.clone(),
-            retired: self.retired.clone(),
-            mapping: self.mapping.clone(),
+            batch_size: batch_size.max(1),
+            ..self.clone()
         })
     }
 

@@ -9,14 +9,13 @@ use bytes::Bytes;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
-use datafusion::execution::object_store::ObjectStoreUrl;
 use object_store::ObjectStore;
 use object_store::path::Path;
 
 use super::ListedFile;
 use crate::error::Result;
 use crate::runtime::lock;
-use crate::store::REQUESTS_IN_FLIGHT;
+use crate::store::{REQUESTS_IN_FLIGHT, is_local};
 
 /// Up to this size, all of a file arrives sooner than a second request would.
 const WHOLE_FILE_BYTES: u64 = 1 << 20;
@@ -69,7 +68,7 @@ impl SharedQueue {
         first_range: FirstRange,
         retired: Option<&Path>,
     ) -> ReadAhead {
-        if config.object_store_url == ObjectStoreUrl::local_filesystem() {
+        if is_local(&config.object_store_url) {
             return ReadAhead(None);
         }
         let mut shared = lock(&self.0);

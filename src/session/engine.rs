@@ -63,6 +63,8 @@ impl Engine {
             "datafusion.sql_parser.recursion_limit",
             &MAX_NESTING.to_string(),
         )?;
+        // Few row groups are smaller than this, and each piece of a file reads its footer again.
+        options.optimizer.repartition_file_min_size = 4 << 20;
         // A sort sets this much aside for each thread, which a small limit must be able to give.
         let reserve = &mut options.execution.sort_spill_reservation_bytes;
         *reserve = (*reserve).min(resources.memory_limit()? as usize / threads / 8);

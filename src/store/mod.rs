@@ -1,9 +1,9 @@
 //! Resolves a path or URL to the store that holds it, and keeps each store open for reuse.
 //!
-//! [`Stores`] gives out a [`Location`], through which the rest of urlake reads and writes. `disk`,
-//! `s3`, `azure`, `gcs` and `web` each serve one kind of store, and `cloud` has their shared HTTP
-//! code. `upload` writes a file of any size, and `replaced` protects a job's inputs. `faulty` and
-//! `volatile` simulate failures for tests.
+//! [`Stores`] gives out a [`Location`], through which the rest of urlake reads and writes. `local`,
+//! `s3`, `azure`, `gcs` and `web` each serve one kind of store. `disk` has what only local files
+//! need, and `cloud` the others' shared HTTP code. `upload` writes a file of any size, and
+//! `replaced` protects a job's inputs. `faulty` and `volatile` simulate failures for tests.
 
 mod azure;
 mod cloud;
@@ -11,6 +11,7 @@ mod disk;
 #[cfg(test)]
 pub(crate) mod faulty;
 mod gcs;
+mod local;
 mod location;
 mod replaced;
 mod s3;
@@ -26,11 +27,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use datafusion::execution::object_store::{ObjectStoreRegistry, ObjectStoreUrl};
 use object_store::ObjectStore;
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use tokio::sync::watch;
 use url::Url;
 
+pub(crate) use local::Collected;
 pub(crate) use location::{
     BackgroundGuard, Location, STANDARD_INPUT, STANDARD_INPUT_DIRECTORY, full_name, show,
 };
@@ -41,6 +42,7 @@ pub(crate) use upload::Upload;
 use crate::error::{Error, Result};
 use crate::runtime::lock;
 use disk::{Disk, LocalDisk};
+use local::LocalStore;
 
 /// Requests that one step keeps in flight: enough to hide S3's latency, and few enough for
 /// `ulimit -n 256`.
@@ -119,7 +121,7 @@ impl Stores {
 
     pub(crate) fn at(&self, url: ObjectStoreUrl, path: Path) -> Result<Location> {
         let store = self.open(url.as_ref())?;
-        let disk = (url == ObjectStoreUrl::local_filesystem()).then(|| Arc::clone(&self.disk));
+        let disk = is_local(&url).then(|| Arc::clone(&self.disk));
         let background = self.background.clone();
         Ok(Location {
             store,
@@ -147,7 +149,7 @@ impl Stores {
             return Ok(Arc::clone(store));
         }
         let store: Arc<dyn ObjectStore> = match StoreKind::of(url) {
-            StoreKind::Disk => Arc::new(LocalFileSystem::new()),
+            StoreKind::Disk => Arc::new(LocalStore::default()),
             StoreKind::S3 => Arc::new(s3::open(url, &self.is_cancelled)?),
             StoreKind::Azure => Arc::new(azure::open(url)?),
             StoreKind::Google => Arc::new(gcs::open(url)?),
@@ -178,6 +180,10 @@ impl StoreKind {
             _ => Self::S3,
         }
     }
+}
+
+pub(crate) fn is_local(url: &ObjectStoreUrl) -> bool {
+    StoreKind::of(url.as_ref()) == StoreKind::Disk
 }
 
 fn key(url: &Url) -> String {

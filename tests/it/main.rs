@@ -36,6 +36,7 @@ mod s3_access;
 mod s3_faults;
 mod second_night;
 mod shell;
+mod small_files;
 mod sql;
 mod stdin;
 mod stores;

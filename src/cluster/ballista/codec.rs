@@ -32,7 +32,7 @@ use super::pack::PackExec;
 use crate::dataset::DatasetDefinition;
 use crate::input::{TextReader, TextSpec};
 use crate::scan::{ParquetReader, ParquetSpec, SurvivingRows, file_scan};
-use crate::store::Stores;
+use crate::store::{self, Stores};
 use crate::udf;
 use crate::write::WriteExec;
 
@@ -115,7 +115,7 @@ impl Codec {
         }
         .try_encode(&mut bytes)?;
         // A disk's tag holds an inode, which another machine's mount may number differently.
-        let is_local = scan.object_store_url == ObjectStoreUrl::local_filesystem();
+        let is_local = store::is_local(&scan.object_store_url);
         let files = || scan.file_groups.iter().flat_map(FileGroup::iter);
         let tagged = files().filter(|_| !is_local);
         Ok(Scan {

@@ -16,6 +16,8 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use zstd::bulk::Decompressor;
 use zstd::zstd_safe::get_frame_content_size;
 
+use crate::scan::checksums::Checksums;
+
 thread_local! {
     static ZSTD: RefCell<Decompressor<'static>> = RefCell::default();
 }
@@ -23,6 +25,7 @@ thread_local! {
 pub(super) struct HeldRowGroup<'a> {
     pub(super) file: &'a Arc<Bytes>,
     pub(super) footer: &'a ParquetMetaData,
+    pub(super) checksums: &'a Checksums,
     pub(super) group: &'a RowGroupMetaData,
 }
 
@@ -33,6 +36,11 @@ impl RowGroups for HeldRowGroup<'_> {
 
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>> {
         let chunk = self.group.column(leaf);
+        let (start, length) = chunk.byte_range();
+        let content = self.file.get(start as usize..(start + length) as usize);
+        if !content.is_some_and(|bytes| self.checksums.accept(&(start..start + length), bytes)) {
+            return Err(ParquetError::General("a column is damaged".to_owned()));
+        }
         let open = |chunk: &_| {
             SerializedPageReader::new(Arc::clone(self.file), chunk, self.num_rows(), None)
         };
