@@ -66,10 +66,16 @@ pub(crate) async fn with_bucketwise_parts(
 }
 
 fn is_worth_running_by_bucket(node: &LogicalPlan) -> bool {
-    matches!(
-        node,
-        LogicalPlan::Join(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)
-    ) && is_bucketwise(node)
+    let gains = match node {
+        LogicalPlan::Join(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) => true,
+        // A join that is planned with the choice of its columns does not gather the others.
+        LogicalPlan::Projection(chosen) => {
+            matches!(*chosen.input, LogicalPlan::Join(_))
+                && chosen.expr.iter().all(|it| matches!(it, Expr::Column(_)))
+        }
+        _ => false,
+    };
+    gains && is_bucketwise(node)
 }
 
 /// Plans `part` to run bucket by bucket. Returns it unchanged if each scan reads one bucket at
