@@ -134,7 +134,7 @@ impl Partitioned {
                 .try_for_each(|(key, group)| sink.append(key, group))
         };
 
-        // The ranges are ordered from the largest down, so that all threads end together.
+        // Ranges are taken from larger to smaller, so that all threads end together.
         ranges.retain(|unsorted| unsorted.rows > 0);
         ranges.sort_by_key(|unsorted| std::cmp::Reverse(unsorted.bytes));
         let large = ranges.partition_point(|unsorted| unsorted.bytes > splitter.piece_bytes);
@@ -147,8 +147,12 @@ impl Partitioned {
             sink.close()
         };
         let window = QUEUED_A_THREAD * workers.threads();
-        let small = ranges.split_off(large).into_iter();
-        workers.in_order(window, small.inspect(UnsortedRows::read_ahead), whole, Ok)?;
+        let mut small = ranges.split_off(large);
+        // The largest of them take the most memory to sort, so they wait until the rest have freed some.
+        let largest = small.len() / 4;
+        small.rotate_left(largest);
+        let small = small.into_iter().inspect(UnsortedRows::read_ahead);
+        workers.in_order(window, small, whole, Ok)?;
 
         // The pieces of all the large ranges share one queue, so that threads encode one range
         // while the next is being cut.

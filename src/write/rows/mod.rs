@@ -1,14 +1,15 @@
 //! Packs rows into bytes, so that moving a row to its directory, or to disk, is one copy.
 //!
-//! A row begins with words of four bytes: its directory's number, its length, and the place of each
-//! field of varying length. Then come its integers, and then those fields. Types other than text
-//! and integers are such fields, in Arrow's row format.
+//! A row begins with words of four bytes: its `head`, and the place of each field of varying length.
+//! Then come its integers, and then those fields. Types other than text and integers are such
+//! fields, in Arrow's row format.
 //!
 //! The fields of varying length are numbered, and such a number is called a slot. `pack` makes the
 //! rows, with `integer` and `borrow` to keep them small. `sort` orders them, and `unpack` turns
 //! them back into columns.
 
 mod borrow;
+mod head;
 mod integer;
 mod pack;
 mod sort;
@@ -24,18 +25,16 @@ use super::encode::ColumnKind;
 use crate::dataset::Layout;
 use crate::error::Result;
 use crate::memory::{Comparable, HEAD_BYTES, Prefix, prefetch_row};
+pub(super) use head::{directory_of, set_directory};
 
 const WORD: usize = 4;
-
-// These are the indexes of the words with which a row begins.
-const DIRECTORY: usize = 0;
-const LENGTH: usize = 1;
-const FIRST_SLOT: usize = 2;
+/// The index of the first slot's word in a row.
+const FIRST_SLOT: usize = 1;
 
 /// The word of a slot whose value is NULL. No value begins where its row does.
 const NULL: u32 = 0;
-/// This bit is set in a slot's word if the value is too long or too far into the row for [`near`].
-/// The other bits are then the value's start, and its length is the word before that.
+/// This bit is set in a word that cannot hold what it describes, and gives a position in the row
+/// instead. For a slot that is the value's start, and its length is the word before that.
 const FAR: u32 = 1 << 31;
 
 enum PackedField {
@@ -95,15 +94,6 @@ fn near_start(place: u32) -> Option<usize> {
     (place & FAR == 0).then_some(usize::from(place as u16))
 }
 
-#[inline]
-pub(super) fn directory_of(row: &[u8]) -> u32 {
-    word(row, DIRECTORY)
-}
-
-pub(super) fn set_directory(row: &mut [u8], directory: u32) {
-    set_word(row, DIRECTORY, directory);
-}
-
 /// Iterates over the packed rows in `bytes`.
 pub(super) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Prefix<'_>> {
     const AHEAD: usize = 1 << 10;
@@ -114,7 +104,7 @@ pub(super) fn rows_in(mut bytes: &[u8]) -> impl Iterator<Item = Prefix<'_>> {
                 return None;
             }
             prefetch_row(bytes, AHEAD);
-            let (onward, length) = (bytes, word(bytes, LENGTH) as usize);
+            let (onward, length) = (bytes, head::length_of(bytes));
             bytes = &bytes[length..];
             Some(Prefix { onward, length })
         },

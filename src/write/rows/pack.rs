@@ -11,8 +11,7 @@ use arrow::row::RowConverter;
 
 use super::borrow::{Lender, lenders};
 use super::{
-    DIRECTORY, FAR, FIRST_SLOT, LENGTH, NULL, PackedField, RowFormat, WORD, integer, near,
-    set_word, word,
+    FAR, FIRST_SLOT, NULL, PackedField, RowFormat, WORD, head, integer, near, set_word, word,
 };
 use crate::error::{Error, Result};
 use crate::memory::{HEAD_BYTES, Prefix, Views};
@@ -174,8 +173,7 @@ impl RowFormat {
                 }
             }
             run.each_row(|index, row, length| {
-                set_word(row, DIRECTORY, directories[index]);
-                set_word(row, LENGTH, *length as u32);
+                *length = head::seal(row, *length, directories[index]);
             });
             run.each_row(|_, onward, &mut length| each(Prefix { onward, length }));
         }

@@ -127,7 +127,7 @@ fn a_piece_is_kept_once_unless_it_is_too_long_to_name() {
 fn a_site_is_kept_once() {
     let url = "https://www.example.co.uk/a/rather/long/path";
     let columns = ["example.co.uk", url].map(|text| texts([Some(text.to_owned())]));
-    assert_eq!(round_trip(columns.to_vec(), 0), 4 * WORD + url.len());
+    assert_eq!(round_trip(columns.to_vec(), 0), 3 * WORD + url.len());
 }
 
 #[test]

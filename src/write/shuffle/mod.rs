@@ -55,10 +55,8 @@ pub(super) fn renumber(
             } else {
                 row.bytes().clone_into(&mut copy);
                 set_directory(&mut copy, own);
-                each(Prefix {
-                    onward: &copy,
-                    ..row
-                });
+                let (onward, length) = (&copy[..], copy.len());
+                each(Prefix { onward, length });
             }
             count += 1;
         }
