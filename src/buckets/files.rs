@@ -35,7 +35,8 @@ pub(super) struct ChosenFiles {
     pub(super) is_eager: bool,
 }
 
-/// Returns the table that `scan` reads, without the column `"$path"` that a statement may have added.
+/// Returns the table that `scan` reads, without the column `"$path"` that a statement may have
+/// added.
 fn table_of(scan: &TableScan) -> Result<Arc<dyn TableProvider>> {
     let table = source_as_provider(&scan.source)?;
     let inner = table

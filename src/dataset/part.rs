@@ -17,7 +17,8 @@ use crate::store::Location;
 /// The size of a part's row groups. It is small because a lookup reads one from each listing.
 pub(super) const LINES_IN_GROUP: usize = 8192;
 
-/// The most parts that one list may have, besides the full ones of a listing. A lookup makes up to two requests for each.
+/// The most parts that one list may have, besides the full ones of a listing. A lookup makes up to
+/// two requests for each.
 const MOST_PARTS: usize = 7;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,9 +31,9 @@ pub(super) struct LogPart {
     /// The checksum of the whole file. The first release wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) crc32: Option<u32>,
-    /// In a listing, for each partition column, the [`name_hash`] of each of its directories. Hashes
-    /// stand for the names because an entry can outlive the rows that a user has erased. The list
-    /// or a text in it is empty if they are not known.
+    /// In a listing, for each partition column, the [`name_hash`] of each of its directories.
+    /// Hashes stand for the names because an entry can outlive the rows that a user has erased. The
+    /// list or a text in it is empty if they are not known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) partition_hashes: Vec<String>,
 }

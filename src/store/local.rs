@@ -1,8 +1,9 @@
 //! The store for local files. It is the library's, with a cheaper way to read bytes into memory.
 //!
-//! The library hands each read to another thread, twice, which for a bucket's small file takes longer
-//! than the read. It also allocates the bytes there, and the allocator sets some 20 MiB aside for
-//! each thread that does. Here the caller allocates, and reads what is in the page cache itself.
+//! The library hands each read to another thread, twice, which for a bucket's small file takes
+//! longer than the read. It also allocates the bytes there, and the allocator sets some 20 MiB
+//! aside for each thread that does. Here the caller allocates, and reads what is in the page cache
+//! itself.
 
 use std::fs::File;
 use std::ops::Range;
@@ -23,6 +24,8 @@ use object_store::{
     Result,
 };
 use tokio::runtime::Handle;
+
+use super::page_cache;
 
 /// Copying more than this from the page cache would keep the thread's other tasks waiting.
 const MOST_BYTES_AT_ONCE: usize = 32 << 20;
@@ -99,41 +102,6 @@ async fn read(file: File, range: Range<u64>) -> io::Result<Bytes> {
     match Handle::try_current() {
         Ok(runtime) => runtime.spawn_blocking(rest).await?,
         Err(_) => rest(),
-    }
-}
-
-#[cfg(target_os = "linux")]
-mod page_cache {
-    use std::fs::File;
-    use std::io::IoSliceMut;
-
-    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-    use rustix::io::{ReadWriteFlags, preadv2};
-
-    pub(super) fn open(path: &std::path::Path) -> Option<File> {
-        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        let file = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::CACHED);
-        file.ok().map(File::from)
-    }
-
-    /// Returns how many of the first bytes were at hand.
-    pub(super) fn read(file: &File, bytes: &mut [u8], offset: u64) -> usize {
-        let buffers = &mut [IoSliceMut::new(bytes)];
-        preadv2(file, buffers, offset, ReadWriteFlags::NOWAIT).unwrap_or(0)
-    }
-}
-
-/// Other systems cannot say whether a call would wait.
-#[cfg(not(target_os = "linux"))]
-mod page_cache {
-    use std::fs::File;
-
-    pub(super) fn open(_: &std::path::Path) -> Option<File> {
-        None
-    }
-
-    pub(super) fn read(_: &File, _: &mut [u8], _: u64) -> usize {
-        0
     }
 }
 

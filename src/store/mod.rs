@@ -1,9 +1,10 @@
 //! Resolves a path or URL to the store that holds it, and keeps each store open for reuse.
 //!
 //! [`Stores`] gives out a [`Location`], through which the rest of urlake reads and writes. `local`,
-//! `s3`, `azure`, `gcs` and `web` each serve one kind of store. `disk` has what only local files
-//! need, and `cloud` the others' shared HTTP code. `upload` writes a file of any size, and
-//! `replaced` protects a job's inputs. `faulty` and `volatile` simulate failures for tests.
+//! `s3`, `azure`, `gcs` and `web` each serve one kind of store. `disk` and `page_cache` have what
+//! only local files need, and `cloud` the others' shared HTTP code. `upload` writes a file of any
+//! size, and `replaced` protects a job's inputs. `faulty` and `volatile` simulate failures for
+//! tests.
 
 mod azure;
 mod cloud;
@@ -13,6 +14,7 @@ pub(crate) mod faulty;
 mod gcs;
 mod local;
 mod location;
+mod page_cache;
 mod replaced;
 mod s3;
 mod upload;

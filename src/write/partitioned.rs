@@ -148,7 +148,8 @@ impl Partitioned {
         };
         let window = QUEUED_A_THREAD * workers.threads();
         let mut small = ranges.split_off(large);
-        // The largest of them take the most memory to sort, so they wait until the rest have freed some.
+        // The largest of them take the most memory to sort, so they wait until the rest have freed
+        // some.
         let largest = small.len() / 4;
         small.rotate_left(largest);
         let small = small.into_iter().inspect(UnsortedRows::read_ahead);

@@ -14,8 +14,8 @@ use super::workers::WriteContext;
 use crate::error::{Error, Result};
 use crate::memory::{LINE_BYTES, Prefix, prefetch_row};
 
-/// This is not a power of two, since the allocator would then lose a whole block in each of its pages
-/// to the page's header.
+/// This is not a power of two, since the allocator would then lose a whole block in each of its
+/// pages to the page's header.
 pub(super) const BLOCK_BYTES: usize = 24 << 10;
 /// Rows are copied with one fixed-size copy of this many bytes if they fit.
 const ROW_PIECE: usize = 160;

@@ -27,8 +27,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const NO_EXECUTORS: &str =
     "it has no executors; start one with `urlake executor --scheduler URL`";
 
-/// Describes this build's version, shuffle and suffix list. All processes of a cluster must agree on
-/// it, or rows could be misread, or one key get two buckets. It travels as Ballista's job name.
+/// Describes this build's version, shuffle and suffix list. All processes of a cluster must agree
+/// on it, or rows could be misread, or one key get two buckets. It travels as Ballista's job name.
 pub(super) fn identity() -> String {
     let (version, digest) = (env!("CARGO_PKG_VERSION"), embedded_list_digest());
     format!(

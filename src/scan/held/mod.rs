@@ -6,8 +6,10 @@
 //! None if a column is damaged or lacks the table's own type. The caller then scans the file, which
 //! adapts its columns or says what is wrong with it.
 //!
-//! `pages` feeds the `parquet` crate's decoder, and `morsels` fits this reader into a scan.
+//! `columns` matches a file to its table, `pages` feeds the `parquet` crate's decoder, and
+//! `morsels` fits this reader into a scan.
 
+mod columns;
 mod morsels;
 mod pages;
 
@@ -15,80 +17,29 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::datatypes::{Fields, SchemaRef};
 use bytes::Bytes;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::scalar::ScalarValue;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStore;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
-use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::{
-    FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
-    ParquetStatisticsPolicy,
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
 };
 
 use super::checksums::{Checksums, footer_length};
-use super::{ListedFile, ParquetFiles, with_string_views};
+use super::{ListedFile, ParquetFiles};
 use crate::error::Result;
 use crate::runtime::lock;
 use crate::store::{REQUESTS_IN_FLIGHT, is_local};
+use columns::{ColumnSource, FileColumns};
 pub(super) use morsels::{Decoder, SmallFiles};
 
 /// Few local files are read at once, since each read that waits for the disk takes a thread.
 const LOCAL_READS_IN_FLIGHT: usize = 4;
 /// The room that a decoded value is expected to take in its array: that of a view of text.
 const BYTES_A_VALUE: usize = 16;
-
-/// Where a file's values for one of the table's columns come from.
-#[derive(Clone, Copy, Debug)]
-enum ColumnSource {
-    /// The column is stored in the file, at this index.
-    Stored(usize),
-    /// The column has one value for the whole file, at this index among its constants: a partition
-    /// value, or the file's number.
-    Constant(usize),
-    /// The column was added after the file was written.
-    Missing,
-    RowNumber,
-}
-
-/// How the columns of all files with one schema make up the table's.
-#[derive(Debug)]
-struct FileColumns {
-    /// The footer of the first such file.
-    described_by: FileMetaData,
-    fields: Fields,
-    table: SchemaRef,
-    sources: Vec<ColumnSource>,
-}
-
-impl FileColumns {
-    fn new(file: &FileMetaData, table: &TableSchema) -> Option<Self> {
-        let own = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()).ok()?;
-        let (fields, in_files) = (with_string_views(&own).fields, table.file_schema().fields());
-        let mut sources = vec![ColumnSource::Missing; in_files.len()];
-        for (number, field) in fields.iter().enumerate() {
-            let (at, wanted) = in_files.find(field.name())?;
-            (wanted.data_type() == field.data_type()).then_some(())?;
-            sources[at] = ColumnSource::Stored(number);
-        }
-        sources.extend((0..table.table_partition_cols().len()).map(ColumnSource::Constant));
-        let table = Arc::clone(table.table_schema());
-        sources.resize(table.fields().len(), ColumnSource::RowNumber);
-        Some(Self {
-            described_by: file.clone(),
-            fields,
-            table,
-            sources,
-        })
-    }
-
-    fn are_those_of(&self, file: &FileMetaData) -> bool {
-        self.described_by.schema() == file.schema()
-            && self.described_by.key_value_metadata() == file.key_value_metadata()
-    }
-}
 
 /// Opens the files of one table.
 #[derive(Debug)]
@@ -187,8 +138,8 @@ impl HeldFile {
         counts.fold(0, u64::saturating_add)
     }
 
-    /// Returns some of the table's columns, as one batch for each row group. The size of the
-    /// arrays that it makes is subtracted from `room`. Returns None if that runs out, or if decoding
+    /// Returns some of the table's columns, as one batch for each row group. The size of the arrays
+    /// that it makes is subtracted from `room`. Returns None if that runs out, or if decoding
     /// fails.
     pub(crate) fn batches(
         &mut self,

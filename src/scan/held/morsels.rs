@@ -38,7 +38,8 @@ pub(in crate::scan) struct Decoder {
 }
 
 /// Whether a scan loses little if `filter` skips no file by its statistics. That holds for a filter
-/// that a join makes of the other side's keys as it runs, since those have already chosen the files.
+/// that a join makes of the other side's keys as it runs, since those have already chosen the
+/// files.
 fn is_dispensable(filter: &Arc<dyn PhysicalExpr>, key: &str) -> bool {
     let is_dynamic = |part: &&Arc<dyn PhysicalExpr>| part.is::<DynamicFilterPhysicalExpr>();
     split_conjunction(filter).iter().all(is_dynamic)

@@ -226,7 +226,8 @@ impl FileEncoder {
         compression: Compression,
         settings: &Settings,
     ) -> Result<Self> {
-        // A filter can skip few pages of rows that are in no order, and large pages compress better.
+        // A filter can skip few pages of rows that are in no order, and large pages compress
+        // better.
         let rows_in_page = match order {
             [] => ROWS_IN_GROUP,
             _ => ROWS_IN_SORTED_PAGE,

@@ -1,5 +1,6 @@
 //! Finds the values that a packed row need not copy, because they are a piece of another of its
-//! values. A table of URLs often has columns that were cut from one, such as its domain or its page.
+//! values. A table of URLs often has columns that were cut from one, such as its domain or its
+//! page.
 
 use arrow::array::{Array, BinaryViewArray};
 use urlake_url::internal::host_end;
@@ -77,8 +78,8 @@ impl Lender {
         )
     }
 
-    /// Returns the word for the slot of `value`, if the host of `url` ends with that. `place` is the
-    /// word of the lender's slot.
+    /// Returns the word for the slot of `value`, if the host of `url` ends with that. `place` is
+    /// the word of the lender's slot.
     #[inline(always)]
     pub(super) fn in_host(value: Prefix, url: Prefix, place: u32) -> Option<u32> {
         near(

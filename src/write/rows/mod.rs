@@ -1,8 +1,8 @@
 //! Packs rows into bytes, so that moving a row to its directory, or to disk, is one copy.
 //!
-//! A row begins with words of four bytes: its `head`, and the place of each field of varying length.
-//! Then come its integers, and then those fields. Types other than text and integers are such
-//! fields, in Arrow's row format.
+//! A row begins with words of four bytes: its `head`, and the place of each field of varying
+//! length. Then come its integers, and then those fields. Types other than text and integers are
+//! such fields, in Arrow's row format.
 //!
 //! The fields of varying length are numbered, and such a number is called a slot. `pack` makes the
 //! rows, with `integer` and `borrow` to keep them small. `sort` orders them, and `unpack` turns
@@ -187,8 +187,8 @@ impl RowFormat {
         (FIRST_SLOT + self.slots) * WORD
     }
 
-    /// Returns about the most bytes by which a row's integers and short, borrowed values make it grow
-    /// when it is unpacked.
+    /// Returns about the most bytes by which a row's integers and short, borrowed values make it
+    /// grow when it is unpacked.
     pub(super) fn growth(&self) -> usize {
         let of_field = |field: &PackedField| match field {
             PackedField::Integer { .. } => size_of::<i64>(),
