@@ -28,6 +28,8 @@ use crate::runtime::Phase;
 /// With this many ranges, each range of a table of ten million rows fits in the processor's cache.
 const MOST_RANGES: usize = 1024;
 const FEWEST_RANGES: usize = 16;
+/// A range of up to this size is cut only if the memory limit demands it.
+const SMALL_RANGE_BYTES: usize = 4 << 20;
 /// The number of ranges for each thread that are in progress or queued. The kernel reads their
 /// spilled rows ahead meanwhile.
 const QUEUED_A_THREAD: usize = 4;
@@ -119,12 +121,16 @@ impl Partitioned {
             .write_context
             .monitor
             .begin(Phase::Encode, Some(rows));
+        ranges.retain(|unsorted| unsorted.rows > 0);
+        // Sorting takes memory of its own, which a few outsize ranges should not add to the peak.
+        let bytes: usize = ranges.iter().map(|unsorted| unsorted.bytes).sum();
+        let outsize = (2 * bytes / ranges.len().max(1)).max(SMALL_RANGE_BYTES);
         let splitter = Splitter {
             format: &self.format,
             budget: &self.budget,
             workers,
             most_ranges: self.ranges,
-            piece_bytes: workers.piece_bytes(),
+            piece_bytes: workers.piece_bytes().min(outsize),
         };
         let group_bytes = staged.group_bytes(workers);
         let encode = |piece: UnsortedRows| self.row_groups(piece, group_bytes);
@@ -134,8 +140,7 @@ impl Partitioned {
                 .try_for_each(|(key, group)| sink.append(key, group))
         };
 
-        // Ranges are taken from larger to smaller, so that all threads end together.
-        ranges.retain(|unsorted| unsorted.rows > 0);
+        // The ranges are ordered from the largest down, so that all threads end together.
         ranges.sort_by_key(|unsorted| std::cmp::Reverse(unsorted.bytes));
         let large = ranges.partition_point(|unsorted| unsorted.bytes > splitter.piece_bytes);
 
@@ -147,13 +152,8 @@ impl Partitioned {
             sink.close()
         };
         let window = QUEUED_A_THREAD * workers.threads();
-        let mut small = ranges.split_off(large);
-        // The largest of them take the most memory to sort, so they wait until the rest have freed
-        // some.
-        let largest = small.len() / 4;
-        small.rotate_left(largest);
-        let small = small.into_iter().inspect(UnsortedRows::read_ahead);
-        workers.in_order(window, small, whole, Ok)?;
+        let small = ranges.split_off(large).into_iter();
+        workers.in_order(window, small.inspect(UnsortedRows::read_ahead), whole, Ok)?;
 
         // The pieces of all the large ranges share one queue, so that threads encode one range
         // while the next is being cut.
