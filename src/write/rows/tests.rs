@@ -72,14 +72,15 @@ proptest! {
 
     #[test]
     fn pieces_of_another_column_come_back_in_order(
-        urls in prop::collection::vec(prop::option::of("(|a{31}|a{60}|a{126})[ab]{0,4}"), 2..200),
+        urls in prop::collection::vec(prop::option::of("(|a{31}|a{60}|a{126})[ab]{0,4}"), 1..200),
         skipped in 0..20u32,
         shift in 0..2usize,
     ) {
         let urls = StringViewArray::from(urls);
         let length = urls.len() - shift;
         let pages = rests(&urls, skipped).slice(shift, length);
-        round_trip(vec![Arc::new(urls.slice(0, length)), Arc::new(pages)], 1);
+        let numbers = Arc::new(Int32Array::from_iter_values(0..length as i32));
+        round_trip(vec![Arc::new(urls.slice(0, length)), Arc::new(pages), numbers], 1);
     }
 
     #[test]
