@@ -84,9 +84,7 @@ impl ListedFile {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let mut options = GetOptions::default();
-        options.extensions.insert(store::Collected);
-        match self.get(range, options).await?.bytes().await {
+        match self.get(range, store::collecting()).await?.bytes().await {
             Ok(bytes) => Ok(bytes),
             Err(error) => Err(self.explain(error).await),
         }

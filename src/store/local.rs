@@ -33,7 +33,14 @@ const MOST_BYTES_AT_ONCE: usize = 32 << 20;
 /// An extension of a request's options. It says that the caller will collect all the bytes, and has
 /// no use for an open file.
 #[derive(Clone)]
-pub(crate) struct Collected;
+struct Collected;
+
+/// Returns the options for a read whose caller will collect all the bytes.
+pub(crate) fn collecting() -> GetOptions {
+    let mut options = GetOptions::new();
+    options.extensions.insert(Collected);
+    options
+}
 
 #[derive(Debug, Default)]
 pub(super) struct LocalStore(LocalFileSystem);
@@ -180,11 +187,9 @@ mod tests {
     use super::*;
 
     fn collected(range: Range<u64>, listed: &ObjectMeta) -> GetOptions {
-        let mut options = GetOptions::new()
+        collecting()
             .with_range(Some(range))
-            .with_if_match(listed.e_tag.clone());
-        options.extensions.insert(Collected);
-        options
+            .with_if_match(listed.e_tag.clone())
     }
 
     #[tokio::test]

@@ -12,14 +12,12 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::Error::{AlreadyExists, Precondition};
 use object_store::path::Path;
-use object_store::{
-    CopyMode, CopyOptions, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
-};
+use object_store::{CopyMode, CopyOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::sync::watch;
 use url::Url;
 
 use super::disk::Disk;
-use super::{Collected, REQUESTS_IN_FLIGHT, StoreKind, azure, web};
+use super::{REQUESTS_IN_FLIGHT, StoreKind, azure, collecting, web};
 use crate::error::{Error, Result, causes};
 
 /// Few renames run at once, since a file system renames across directories under one lock.
@@ -166,11 +164,9 @@ impl Location {
     }
 
     pub(crate) async fn read(&self) -> Result<Option<Bytes>> {
-        let mut options = GetOptions::default();
-        options.extensions.insert(Collected);
         let read = async {
             self.store
-                .get_opts(&self.path, options)
+                .get_opts(&self.path, collecting())
                 .await?
                 .bytes()
                 .await

@@ -33,7 +33,7 @@ use object_store::path::Path;
 use tokio::sync::watch;
 use url::Url;
 
-pub(crate) use local::Collected;
+pub(crate) use local::collecting;
 pub(crate) use location::{
     BackgroundGuard, Location, STANDARD_INPUT, STANDARD_INPUT_DIRECTORY, full_name, show,
 };

@@ -52,7 +52,7 @@ impl ByteWindow {
 /// Returns a text of fewer than 16 bytes, followed by zeros.
 #[inline]
 fn padded(text: &[u8]) -> [u8; LANES] {
-    // Most domains take this branch, which is several times as fast as a copy of varying length.
+    // Most domains take this branch, which saves a copy of varying length.
     if let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk()) {
         let rest = u64::from_le_bytes(last) >> 8 >> (8 * (LANES - 1 - text.len()));
         return (u128::from(rest) << 64 | u128::from(u64::from_le_bytes(first))).to_le_bytes();

@@ -5,7 +5,7 @@
 //! byte is NULL.
 
 /// An integer is written and read as a block of this size, of which it uses at most [`MOST_BYTES`].
-pub(super) const BLOCK_BYTES: usize = 16;
+const BLOCK_BYTES: usize = 16;
 pub(super) const MOST_BYTES: usize = 9;
 const LENGTH_BITS: u32 = 4;
 
